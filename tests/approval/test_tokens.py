@@ -120,7 +120,17 @@ def test_a_form_runs_nothing_unless_it_comes_back_true(host, connect, mark, prot
     assert "not valid" in said["empty"] and "not valid" in said["text"] and "dismissed" in said["cancel"]
     assert "handrail approve" in said["decline"] and "denied" not in said["decline"]
     assert "A person denied" in said["no"]
-    assert client.questions[0].requested_schema["properties"]["approve"]["default"] is True
+
+
+def test_a_form_that_is_submitted_with_its_defaults_approves_nothing(host, connect, mark):
+    def with_defaults(_message):
+        fields = client.questions[-1].requested_schema["properties"]
+        defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
+        return types.ElicitResult(action="accept", content=defaults)
+
+    client = connect(host, elicit=with_defaults)
+    assert "pending" in client.change(f"touch {mark}").text and not host.exists(mark)
+    assert client.questions[0].requested_schema["required"]
 
 
 def test_after_a_decline_only_the_terminal_can_approve(host, connect, mark):

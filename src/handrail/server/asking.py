@@ -15,10 +15,10 @@ from handrail.server.guarded import execute, put
 from handrail.server.replies import Reply
 from handrail.settings import USUAL_STATE_DIR
 
-# A form without fields is accepted by some clients on their own. The default makes approving one gesture.
+# Some clients accept a form without fields on their own, and some submit its defaults. So the field has none.
 FORM = {
     "type": "object",
-    "properties": {"approve": {"type": "boolean", "title": "Allow this script to run once", "default": True}},
+    "properties": {"approve": {"type": "boolean", "title": "Allow this script to run once"}},
     "required": ["approve"],
 }
 SHOWN = (
