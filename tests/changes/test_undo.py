@@ -129,6 +129,13 @@ def test_undo_never_removes_the_only_copy_of_what_it_cannot_restore(host, client
     assert host.run(f"cd {folder}; ls; zcat -f old/big | wc -c") == f"old\n{17 << 20}"
 
 
+def test_undo_keeps_an_archive_of_files_that_it_did_not_save(host, client, person, folder):
+    host.run(f"mkdir {folder}/up; echo only >{folder}/up/f; install /bin/true /usr/local/bin/reindex")
+    script = f"cd {folder}; tar czf {folder}/up.tgz up; rm -rf {folder}/up; /usr/local/bin/reindex"
+    client.call("undo_change", id=changed(client, script))
+    assert host.run(f"cd {folder}; cat up/f || tar xOzf up.tgz up/f") == "only"
+
+
 def test_undo_leaves_a_log_that_was_written_to_and_its_directory(host, client, person, folder):
     change = changed(client, f"mkdir {folder}/logs; touch {folder}/logs/app.log {folder}/logs/a {folder}/z")
     person.meanwhile = [f"echo since >>{folder}/logs/app.log"]

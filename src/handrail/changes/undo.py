@@ -131,7 +131,9 @@ async def seal(host: Host, saved: Look, change: Change, mask: Mask) -> None:
 async def preview_undo(host: Host, change: Change, mask: Mask) -> Preview:
     """The reverse diff. Raises if there is nothing to restore, or if that would overwrite a later edit."""
     lasting = [f"Undo cannot reverse: {'; '.join(change.lasting)}."] * bool(change.lasting)
-    report = await on_host(host, "reverse", store=change.store) if change.store else {}
+    report = {}
+    if change.store:
+        report = await on_host(host, "reverse", store=change.store, watched_all=change.files_complete)
     if not report:
         why = "are no longer on the host" if change.store else "were never saved, as the approver was told"
         raise HandrailError(" ".join([f"Nothing to restore: the files of {change.id} {why}.", *lasting]))

@@ -91,8 +91,11 @@ def under_other_names(created: "list[str]", listings: "dict[str, list[str]]") ->
                     yield from (os.path.join(parent, inner) for inner in folders + files)
 
 
-def reverse(store: str) -> Look:
-    """What undo would do now, and what stands in its way. Empty if the saved files are gone."""
+def reverse(store: str, watched_all: bool) -> Look:
+    """What undo would do now, and what stands in its way. Empty if the saved files are gone.
+
+    Unless every file that the change touched was watched, any new file may be all that is left of another.
+    """
     entries = read_manifest(store)
     if entries is None:
         return {}
@@ -120,7 +123,8 @@ def reverse(store: str) -> Look:
                 copy = copies.look(os.path.realpath(f"{store}/{number}"))
                 before["text"] = copy.get("text") if copy else ""
             steps.append({"path": path, "before": now, "after": before})
-    kept = only_copies(steps, [*lost.values(), *written_since.values()])
+    unwatched = None if watched_all else {"size": 1}
+    kept = only_copies(steps, [*lost.values(), *written_since.values(), unwatched])
     staying = {
         path[:end] for path in (*kept, *lost, *written_since) for end in range(len(path)) if path[end] == "/"
     }
