@@ -141,12 +141,14 @@ def test_a_script_past_its_timeout_is_killed_with_its_children(site):
     site.host.wait_until("! pgrep -f '^sleep 710[01]'")
 
 
-def test_a_cancelled_script_is_killed_with_its_children(site):
+def test_cancelling_kills_a_read_with_its_children_and_lets_a_change_finish(site):
     both = start_both(site)
     site.host.wait_until("[ $(pgrep -cf '^sleep 7101') = 2 ]")
     for running in both:
         running.cancel()
-    site.host.wait_until("! pgrep -f '^sleep 710[01]'")
+    site.host.wait_until("[ $(pgrep -cf '^sleep 710[01]') = 2 ]")
+    assert site.read("echo later").text.startswith("later\n")
+    assert site.host.run("pgrep -cf '^sleep 710[01]'; pkill -KILL -f '^sleep 710[01]'") == "2"
 
 
 def test_a_change_reaches_the_host_and_what_it_starts_stays(site):

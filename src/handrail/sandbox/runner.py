@@ -1,6 +1,5 @@
 """Running a script: a read inside the best sandbox that was seen to hold, a change on the real host."""
 
-import asyncio
 import re
 import time
 from collections.abc import Iterable
@@ -110,12 +109,7 @@ async def run_change(host: Host, script: Script, timeout: int, changers: Iterabl
     launch.prelude.append(must_finish(changers))
     command = Command(launch.command(script), OUTPUT_LIMIT, relayed=True)
     started = time.monotonic()
-    try:
-        output = await host.run_once(command, timeout + GRACE)
-    except asyncio.CancelledError:
-        for delay in (0.3, 3):  # the first may come before there is anything to stop
-            host.run_later(launch.stop(), delay)  # not if it is the server that is stopping
-        raise
+    output = await host.run_once(command, timeout + GRACE)
     if timed_out := _timed_out(output, started, timeout):
         host.run_later(launch.stop(), 0)  # without Python, what left its process group is still there
     return Run(_own_words(output), timed_out)

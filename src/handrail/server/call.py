@@ -53,10 +53,6 @@ class Client:
         return self.context.protocol_version >= "2026-07-28"
 
     @property
-    def cancels_by_hanging_up(self) -> bool:
-        return self.modern and self.settings.transport != "stdio"
-
-    @property
     def shows_views(self) -> bool:
         forced = self.settings.use_mcp_apps
         return client_supports_apps(self.context) if forced is None else forced

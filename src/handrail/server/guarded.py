@@ -182,9 +182,7 @@ async def execute(call: Call, request: Request, host: Host) -> Reply:
             from handrail.server import changing
 
             change = changing.apply(call, request, host)
-            if call.client.cancels_by_hanging_up:  # which a broken network does too
-                return await asyncio.shield(call.services.hosts.in_background(change))
-            return await change
+            return await asyncio.shield(call.services.hosts.in_background(change))  # it runs to its end
         approvals = call.services.approvals
         approvals.start(request)
         try:
