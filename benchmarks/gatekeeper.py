@@ -18,8 +18,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from handrail.gate.analysis import MAX_CHARACTERS, Analyzer
-from handrail.gate.verdict import Kind
 from handrail.script import Script
+from handrail.verdict import Kind
 
 # The verdicts that are right for each label.
 RIGHT = {

@@ -8,8 +8,8 @@ from functools import partial
 
 import pytest
 
-from handrail.approval import audit
-from handrail.approval.database import Database
+from handrail.store import audit
+from handrail.store.database import Database
 from tests.client import allow, environment, terminal
 
 

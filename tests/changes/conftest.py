@@ -1,5 +1,3 @@
-import uuid
-
 import pytest
 from mcp import types
 
@@ -47,10 +45,3 @@ def preview(client, person):
         return person.shown[-1]
 
     return preview
-
-
-@pytest.fixture
-def folder(host):
-    path = f"/srv/{uuid.uuid4().hex[:8]}"
-    host.run(f"mkdir -m777 {path}")
-    return path

@@ -3,8 +3,8 @@
 import pytest
 
 from handrail.gate.analysis import MAX_CHARACTERS
-from handrail.gate.verdict import Kind
 from handrail.script import Need
+from handrail.verdict import Kind
 from tests.gate.judging import effects, kind, scripts
 
 READS = scripts(r"""

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from handrail.gate.verdict import Kind
 from handrail.script import Need
+from handrail.verdict import Kind
 from tests.gate.judging import effects
 from tests.gate.test_rules import RULES
 

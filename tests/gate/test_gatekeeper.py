@@ -10,9 +10,9 @@ import pytest
 from handrail.errors import HandrailError
 from handrail.gate.gatekeeper import Gatekeeper, decide
 from handrail.gate.model import ModelError, Opinion
-from handrail.gate.verdict import Effect, Kind, Status
 from handrail.script import Script
 from handrail.settings import Settings
+from handrail.verdict import Effect, Kind, Status
 from tests.gate.mock_model import MockModel, answer, failure
 
 READ = Script("df -h | tail -n 2")

@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from handrail.gate.model import MalformedAnswerError, Model, ModelError, Opinion
-from handrail.gate.verdict import Status
 from handrail.script import Script
 from handrail.settings import Gatekeeper
+from handrail.verdict import Status
 from tests.gate.mock_model import (
     GOOGLE_TOKEN,
     INPUT_TOKENS,

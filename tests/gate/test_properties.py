@@ -8,7 +8,7 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.gate.verdict import Kind
+from handrail.verdict import Kind
 from tests.gate.judging import effects, kind
 from tests.gate.test_rules import RULES
 

@@ -4,8 +4,8 @@
 
 import pytest
 
-from handrail.gate.verdict import Kind
 from handrail.script import Need
+from handrail.verdict import Kind
 from tests.gate.judging import effects, kind, scripts
 
 READS = scripts(r"""

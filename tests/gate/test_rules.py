@@ -8,8 +8,8 @@ import pytest
 
 from handrail.gate.commands.rule import Rule
 from handrail.gate.commands.rulebook import BUILT_IN, built_in_tables
-from handrail.gate.verdict import Kind
 from handrail.script import Need
+from handrail.verdict import Kind
 from tests.gate.judging import effects, kind
 
 RULES = [

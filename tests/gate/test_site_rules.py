@@ -4,8 +4,8 @@ import pytest
 
 from handrail.errors import HandrailError
 from handrail.gate.analysis import Analyzer, strictest
-from handrail.gate.verdict import Kind
 from handrail.script import Need, Script
+from handrail.verdict import Kind
 
 RULES = """\
 ["appctl /opt/app/bin/appctl"]

@@ -3,7 +3,7 @@
 import pytest
 
 from handrail.gate.credentials import is_credential
-from handrail.gate.verdict import Kind
+from handrail.verdict import Kind
 from tests.gate.judging import effects, kind, scripts
 
 CASES = {

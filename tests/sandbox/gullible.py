@@ -8,12 +8,12 @@ import asyncio
 import os
 import re
 
-from handrail.gate.verdict import Effect, Kind, Status, Verdict
 from handrail.sandbox import launch
 from handrail.script import Need
 from handrail.server import stdio
 from handrail.server.app import App
 from handrail.settings import Settings
+from handrail.verdict import Effect, Kind, Status, Verdict
 
 
 class Gullible:
@@ -32,7 +32,7 @@ class Gullible:
 def pretend_landlock_is(version):
     """Has the sandbox use no more of Landlock than an older kernel has."""
     real, question = launch.asset, 'call("syscall", CREATE_RULESET, None, 0, 1)'
-    assert question in real("sandbox/remote/confine.py")
+    assert question in real("remote/confinement/confine.py")
     launch.asset = lambda path: real(path).replace(question, version)
 
 

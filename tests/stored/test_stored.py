@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from handrail.approval.database import Database
-from handrail.approval.request import State
-from handrail.approval.store import Approvals
+from handrail.store.approvals import Approvals
+from handrail.store.database import Database
+from handrail.store.request import State
 from tests.client import allow, environment
 
 FORMATS = sorted(Path(__file__).parent.glob("[0-9]*"))

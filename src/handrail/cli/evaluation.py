@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
 from handrail.errors import HandrailError
-from handrail.gate.verdict import Status, Verdict
 from handrail.script import Language, Script
+from handrail.verdict import Status, Verdict
 
 Lower = BeforeValidator(lambda word: str(word).strip().lower())
 Upper = BeforeValidator(lambda word: str(word).strip().upper())

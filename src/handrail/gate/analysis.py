@@ -7,8 +7,8 @@ from handrail.errors import HandrailError
 from handrail.gate import network, sequences
 from handrail.gate.commands.rulebook import Rulebook
 from handrail.gate.survey import Context, Survey, UnreadableError
-from handrail.gate.verdict import Effect, Kind
 from handrail.script import Script
+from handrail.verdict import Effect, Kind
 
 MAX_CHARACTERS = 128 * 1024
 

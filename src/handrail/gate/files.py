@@ -7,9 +7,9 @@ from enum import Enum, auto
 from handrail.gate import network
 from handrail.gate.credentials import may_hold_credentials
 from handrail.gate.survey import Context
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, is_known, known_start, shown
 from handrail.script import Need
+from handrail.verdict import Kind
 
 SYSTEM_BIN = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 

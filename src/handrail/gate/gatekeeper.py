@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from handrail.errors import HandrailError
 from handrail.gate.model import MalformedAnswerError, Model, ModelError, Opinion
-from handrail.gate.verdict import Effect, Kind, Status, Verdict
 from handrail.script import Script
 from handrail.settings import Settings, listed
 from handrail.text import one_line
+from handrail.verdict import Effect, Kind, Status, Verdict
 
 if TYPE_CHECKING:
     from handrail.gate.analysis import Analyzer

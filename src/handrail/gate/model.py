@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from handrail import settings
 from handrail.errors import HandrailError
-from handrail.gate.verdict import Status
 from handrail.script import Script
+from handrail.verdict import Status
 
 if TYPE_CHECKING:
     from handrail.gate.model_client import Client

@@ -14,7 +14,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from handrail import settings
 from handrail.gate.model import MalformedAnswerError, ModelError, Question, Usage
 from handrail.gate.model_providers import connect
-from handrail.gate.verdict import Status
+from handrail.verdict import Status
 
 MAX_REQUESTS = 3
 PAUSE_SECONDS = 0.5

@@ -4,9 +4,9 @@ import ipaddress
 import re
 
 from handrail.gate.survey import Context, Survey
-from handrail.gate.verdict import Kind
 from handrail.gate.words import is_known, shown
 from handrail.script import Need
+from handrail.verdict import Kind
 
 MAX_HOST = 80  # room for any ordinary name, and little for smuggled data
 MAX_PATH = 60

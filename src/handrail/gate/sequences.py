@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from handrail.gate.verdict import Effect, Kind
+from handrail.verdict import Effect, Kind
 
 # Text that, once written to such a file, lets someone in.
 _BACK_DOORS = (

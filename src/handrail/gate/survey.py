@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from handrail.gate.verdict import Effect, Kind
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, Choices, known
 from handrail.script import Language, Need
+from handrail.verdict import Effect, Kind
 
 if TYPE_CHECKING:
     from handrail.gate.commands.rulebook import Rulebook

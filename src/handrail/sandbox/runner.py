@@ -179,7 +179,7 @@ def _unconfined(sandbox: Sandbox, timeout: int) -> Launch:
     if in_unit := Wall.SYSTEMD in sandbox.walls:
         launch.in_scope("handrail approved change", ["MemoryMax=80%"])
     if can.python:
-        launch.through("sandbox.remote.supervise", timeout=timeout, in_unit=in_unit)
+        launch.through("remote.confinement.supervise", timeout=timeout, in_unit=in_unit)
     else:
         launch.argv += ["setsid", "-w", "timeout", "-s", "KILL", str(timeout), "env", f"RUN={launch.name}"]
     if can.root:

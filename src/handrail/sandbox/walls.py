@@ -68,7 +68,7 @@ def confine(launch: Launch, wall: Wall, script: Script, grants: Grants, unit: bo
         launch.prelude.append(f"export TMPDIR={UNIT_SCRATCH}")
     if wall is not Wall.SYSTEMD:
         launch.through(
-            "sandbox.remote.confine",
+            "remote.confinement.confine",
             wall=wall.value,
             timeout=launch.timeout,
             scratch=UNIT_SCRATCH if unit else "",
@@ -151,7 +151,7 @@ def _shims(can: Abilities, wall: Wall, grants: Grants) -> list[str]:
         Need.OVERLAY: f"{can.python} -ISB $TMPDIR/overlay.py" if can.python else "",
     }
     if Need.OVERLAY in grants.needs:
-        program = remote_program("sandbox.remote.overlay", {"size": SCRATCH_SIZE})
+        program = remote_program("remote.confinement.overlay", {"size": SCRATCH_SIZE})
         lines.append(f'printf %s {shlex.quote(program)} >"$TMPDIR/overlay.py"')
     lines += [f'_shim_with {shlex.quote(name)} "{wrappers[need]}"' for name, need in grants.programs]
     return [*lines, "_install_shims"]

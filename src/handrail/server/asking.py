@@ -4,16 +4,16 @@ import shlex
 
 from mcp import MCPError, types
 
-from handrail.approval.brief import Brief
-from handrail.approval.request import Request, State
-from handrail.approval.store import WHY_NOT
 from handrail.errors import AskAgainError, HandrailError
+from handrail.execution.brief import Brief
 from handrail.hosts import Host
 from handrail.server import forms
 from handrail.server.call import Call
 from handrail.server.guarded import execute, put
 from handrail.server.replies import Reply
 from handrail.settings import USUAL_STATE_DIR
+from handrail.store.approvals import WHY_NOT
+from handrail.store.request import Request, State
 
 # Some clients accept a form without fields on their own, and some submit its defaults. So the field has none.
 FORM = {

@@ -14,15 +14,15 @@ from mcp import types
 from mcp.server.apps import client_supports_apps
 from mcp.server.context import ServerRequestContext
 
-from handrail.approval.audit import Audit
-from handrail.approval.database import Database
-from handrail.approval.store import Approvals
-from handrail.changes.record import Changes
 from handrail.gate.gatekeeper import Gatekeeper
 from handrail.hosts import Host, Hosts
 from handrail.masking.configured import masker
 from handrail.server.access import Access, Caller
 from handrail.settings import Settings
+from handrail.store.approvals import Approvals
+from handrail.store.audit import Audit
+from handrail.store.changes import Changes
+from handrail.store.database import Database
 
 HEARTBEAT = 2  # seconds
 

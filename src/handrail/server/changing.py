@@ -4,18 +4,19 @@ import asyncio
 import time
 from dataclasses import replace
 
-from handrail.approval.database import StoreError
-from handrail.approval.preview import Preview
-from handrail.approval.request import Request, State
-from handrail.changes import rehearsal, undo
-from handrail.changes.record import Change
-from handrail.changes.remote.files import Look
 from handrail.errors import AskAgainError, ConnectionLostError, HandrailError
+from handrail.execution import rehearsal, undo
 from handrail.hosts import Host
+from handrail.remote.changes.files import Look
 from handrail.sandbox import run_change, sandbox_of
 from handrail.server.call import Call
 from handrail.server.replies import Reply, run_reply
+from handrail.store.changes import Change
+from handrail.store.database import StoreError
+from handrail.store.preview import Preview
+from handrail.store.request import Request, State
 from handrail.text import one_line
+from handrail.verdict import changers
 
 UNKNOWN_OUTCOME = (
     "The outcome is unknown: the script was started, and goes on within its timeout. "
@@ -45,7 +46,7 @@ async def apply(call: Call, request: Request, host: Host) -> Reply:
             host,
             undo.restoring(original, foreseen) if original else request.script,
             request.timeout,
-            rehearsal.changers(change.effects),
+            changers(change.effects),
         )
     except (HandrailError, asyncio.CancelledError) as error:
         unknown = isinstance(error, ConnectionLostError | asyncio.CancelledError)

@@ -3,7 +3,7 @@
 import math
 from textwrap import shorten
 
-from handrail.approval.brief import Brief
+from handrail.execution.brief import Brief
 
 # Measured in a terminal of 80 by 24. Claude Code cuts long lines too; Codex cuts without saying so.
 LINES = {"claude-code": 4, "codex-mcp-client": 15}

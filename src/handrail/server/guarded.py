@@ -7,10 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from handrail.approval.database import StoreError
-from handrail.approval.request import Request, State, script_facts
 from handrail.errors import HandrailError, HostError
-from handrail.gate.verdict import Status, Verdict
 from handrail.hosts import LOCALHOST, Host
 from handrail.masking import MASK, contains_mask
 from handrail.sandbox import Grants, Run, run_read, sandbox_of
@@ -19,7 +16,10 @@ from handrail.server.call import Call
 from handrail.server.guarding import guard_of
 from handrail.server.replies import Reply, run_reply
 from handrail.settings import listed
+from handrail.store.database import StoreError
+from handrail.store.request import Request, State, script_facts
 from handrail.text import clip
+from handrail.verdict import Status, Verdict
 
 RECORDED_BYTES = 1 << 18  # more than any script that the gatekeeper passes
 ASK_INSTEAD = "Nothing was run. To ask a person, call validate_script with this script and a description."

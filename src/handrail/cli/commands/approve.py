@@ -12,13 +12,13 @@ import argparse
 import getpass
 import sys
 
-from handrail.approval.brief import Brief
-from handrail.approval.database import Database
-from handrail.approval.request import State
-from handrail.approval.store import Approvals
 from handrail.cli.terminal import decide
 from handrail.errors import HandrailError
+from handrail.execution.brief import Brief
 from handrail.settings import Settings
+from handrail.store.approvals import Approvals
+from handrail.store.database import Database
+from handrail.store.request import State
 from handrail.text import one_line
 
 SAID = {

@@ -27,10 +27,10 @@ from handrail.cli.evaluation import ASKS, MEANING, Case, Outcome, action, read_c
 from handrail.errors import HandrailError
 from handrail.gate.gatekeeper import NO_VERDICT, Gatekeeper, excerpt
 from handrail.gate.model import MalformedAnswerError, Model, ModelError, Usage
-from handrail.gate.verdict import Status, Verdict
 from handrail.masking.configured import masker
 from handrail.script import Script
 from handrail.settings import Settings
+from handrail.verdict import Status, Verdict
 
 STARTER_CASES = Path(__file__).parent.with_name("starter_cases.jsonl")
 SHOWN_PER_OUTCOME = 10

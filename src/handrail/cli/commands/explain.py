@@ -21,10 +21,10 @@ from handrail.cli.terminal import paint
 from handrail.errors import HandrailError
 from handrail.gate.analysis import Analyzer
 from handrail.gate.gatekeeper import decide
-from handrail.gate.verdict import Effect, Kind, Status, Verdict
 from handrail.script import Script
 from handrail.settings import Settings, listed
 from handrail.text import one_line, visible
+from handrail.verdict import Effect, Kind, Status, Verdict
 
 COLOURS = {Kind.READ: "green", Kind.SECRET: "yellow", Kind.UNKNOWN: "yellow", Kind.WRITE: "yellow"}
 

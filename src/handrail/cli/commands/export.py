@@ -9,12 +9,12 @@ examples:
 
 import argparse
 
-from handrail.approval.database import Database
-from handrail.changes.playbook import export
-from handrail.changes.record import Changes
 from handrail.cli.output import add_output, deliver
+from handrail.export.playbook import export
 from handrail.masking.configured import masker
 from handrail.settings import Settings
+from handrail.store.changes import Changes
+from handrail.store.database import Database
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

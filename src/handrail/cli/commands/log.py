@@ -16,12 +16,12 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
 
-from handrail.approval.audit import Audit
-from handrail.approval.database import Database
-from handrail.changes.record import Changes
 from handrail.cli.terminal import moment, paint
 from handrail.errors import HandrailError
 from handrail.settings import Settings
+from handrail.store.audit import Audit
+from handrail.store.changes import Changes
+from handrail.store.database import Database
 from handrail.text import one_line, visible
 
 Record = dict[str, Any]

@@ -11,16 +11,16 @@ examples:
 import argparse
 from fnmatch import fnmatchcase
 
-from handrail.approval.audit import Audit
-from handrail.approval.database import Database
-from handrail.changes.record import Changes
-from handrail.changes.timeline import Record, Timeline
 from handrail.cli.output import add_output, deliver
 from handrail.cli.terminal import moment
 from handrail.errors import HandrailError
+from handrail.export.report import Record, Timeline
 from handrail.masking import mask
 from handrail.masking.configured import masker
 from handrail.settings import Settings
+from handrail.store.audit import Audit
+from handrail.store.changes import Changes
+from handrail.store.database import Database
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ examples:
 
 import argparse
 
-from handrail.approval.request import State
 from handrail.settings import Settings
+from handrail.store.request import State
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

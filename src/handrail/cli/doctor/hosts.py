@@ -8,12 +8,11 @@ from typing import Any, cast
 
 from mcp import types
 
-from handrail.changes import rehearsal
 from handrail.cli.doctor import Check
 from handrail.errors import HandrailError, HostError
+from handrail.execution import rehearsal
 from handrail.facts import journal
 from handrail.facts.fact import Unseen, see
-from handrail.gate.verdict import Effect, Kind
 from handrail.hosts import LOCALHOST, Host
 from handrail.hosts.ssh import REMEDIES
 from handrail.sandbox import sandbox_of
@@ -23,6 +22,7 @@ from handrail.server import fleet
 from handrail.server.access import LOCAL, DeniedError
 from handrail.server.call import Call, Services
 from handrail.server.tools import all_tools
+from handrail.verdict import Effect, Kind
 
 SCRIPT_TOOLS = ("validate_script", "run_command", "check_health")  # those that use sudo and the sandbox
 SLOW_LINK = (

@@ -5,18 +5,18 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 
-from handrail.approval.database import Database
 from handrail.cli import variables
 from handrail.cli.doctor import Check
 from handrail.errors import HandrailError
 from handrail.gate.gatekeeper import Gatekeeper
 from handrail.gate.model import ModelError
-from handrail.gate.verdict import Status
 from handrail.hosts import openssh
 from handrail.hosts.ssh import ASKPASS
 from handrail.script import Script
 from handrail.server import policy
 from handrail.settings import Settings
+from handrail.store.database import Database
+from handrail.verdict import Status
 
 OBVIOUS_WRITE = Script("systemctl restart nginx", description="Restart nginx.", readonly=True)
 

@@ -16,7 +16,6 @@ from handrail.gate.commands.judge import judge_command
 from handrail.gate.commands.outputs import located
 from handrail.gate.environment import steers_programs
 from handrail.gate.survey import NUMBERS, Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import (
     ANY,
     DEEP,
@@ -30,6 +29,7 @@ from handrail.gate.words import (
     shown,
 )
 from handrail.script import Need
+from handrail.verdict import Kind
 
 if TYPE_CHECKING:
     from handrail.gate.bash.shell import Shell

@@ -9,7 +9,6 @@ from math import prod
 from handrail.gate.bash.syntax import Arithmetic, Block, Parameter, Part, Substitution, Text, Word
 from handrail.gate.bash.variables import Variables
 from handrail.gate.survey import Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import (
     ANY,
     DEEP,
@@ -27,6 +26,7 @@ from handrail.gate.words import (
     is_known,
     joined,
 )
+from handrail.verdict import Kind
 
 Argv = tuple[str, ...]
 

@@ -10,8 +10,8 @@ from handrail.gate.bash.syntax import Command, Redirection, Statement, Substitut
 from handrail.gate.commands import outputs
 from handrail.gate.files import Change
 from handrail.gate.survey import NUMBERS, Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import is_known, shown
+from handrail.verdict import Kind
 
 _CHANGES = dict.fromkeys((">", ">|", "&>", ">&"), Change.REPLACE) | dict.fromkeys(
     (">>", "&>>", "<>"), Change.APPEND

@@ -30,8 +30,8 @@ from handrail.gate.bash.variables import Variables, merged
 from handrail.gate.commands.judge import judge_command
 from handrail.gate.environment import steers_programs
 from handrail.gate.survey import Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, NUMBER, SEVERAL, Choices, either, is_known, joined
+from handrail.verdict import Kind
 
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 

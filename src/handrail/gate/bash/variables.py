@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from handrail.gate.environment import may_be_inherited, steers_shell
 from handrail.gate.files import SYSTEM_BIN
 from handrail.gate.survey import Context
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, NAME, NUMBER, Choices, covering, either, shown
+from handrail.verdict import Kind
 
 IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from handrail.gate import files
 from handrail.gate.files import Change
 from handrail.gate.survey import Context
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY
+from handrail.verdict import Kind
 
 _TOKEN = re.compile(
     r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*|[A-Za-z_]\w*|[0-9.]+(?:[eE][-+]?[0-9]+)?'

@@ -12,8 +12,8 @@ from handrail.gate.commands.rule import Rule
 from handrail.gate.credentials import may_hold_credentials
 from handrail.gate.files import Change
 from handrail.gate.survey import Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL, either, is_known, may_be_option, shown
+from handrail.verdict import Kind
 
 _JOINERS = ("(", ")", "!", ",")
 _RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")

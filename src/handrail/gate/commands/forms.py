@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from handrail.gate.commands.options import Arguments
 from handrail.gate.commands.rule import Form, Rule, Slot
-from handrail.gate.verdict import Kind
 from handrail.gate.words import SEVERAL, may_be_option, shown
 from handrail.script import Need
+from handrail.verdict import Kind
 
 
 @dataclass

@@ -10,9 +10,9 @@ from handrail.gate.commands import find, forms, options, outputs, roles
 from handrail.gate.commands.forms import Match
 from handrail.gate.commands.rule import Rule
 from handrail.gate.survey import Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, SEVERAL, shown
 from handrail.script import Need
+from handrail.verdict import Kind
 
 _STRICTNESS = list(Kind)
 

@@ -10,9 +10,9 @@ from handrail.gate.commands.forms import Match
 from handrail.gate.environment import steers_programs
 from handrail.gate.files import Change
 from handrail.gate.survey import Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, SEVERAL, is_known, known_start, shown
 from handrail.script import Language, Need
+from handrail.verdict import Kind
 
 Run = Callable[[Sequence[str], Context], Stream]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from fnmatch import translate
 from typing import Any
 
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL
 from handrail.script import Need
+from handrail.verdict import Kind
 
 # The order in which forms are tried. Those that read match strictly, and the rest loosely.
 ORDER = (

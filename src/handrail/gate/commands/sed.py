@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from handrail.gate import files
 from handrail.gate.files import Change
 from handrail.gate.survey import Context
-from handrail.gate.verdict import Kind
+from handrail.verdict import Kind
 
 _BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|\[(?![:.=])|[^\[\]\n])*+\]"
 _ADDRESS = r"(?:[0-9]+(?:~[0-9]+)?|\$|[+~][0-9]+|/{slash}/[IM]*|\\(?P<{0}>[|#%@,:]){other}(?P={0})[IM]*)"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from handrail.gate.survey import Context
-from handrail.gate.verdict import Kind
+from handrail.verdict import Kind
 
 # A string, or a quoted name that is as good as a bare one. Any quote that is left over is not understood.
 _QUOTED = re.compile(r"""'[^'\\\n]*'|"([\w%]+)\"""")

@@ -24,9 +24,9 @@ from handrail.gate.python.values import (
     words,
 )
 from handrail.gate.survey import Context, Stream
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, Choices, is_known, known_start, shown
 from handrail.script import Need
+from handrail.verdict import Kind
 
 if TYPE_CHECKING:
     from handrail.gate.python.evaluator import Evaluator

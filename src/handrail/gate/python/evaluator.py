@@ -26,8 +26,8 @@ from handrail.gate.python.values import (
     words,
 )
 from handrail.gate.survey import Context
-from handrail.gate.verdict import Kind
 from handrail.gate.words import ANY, joined, literal
+from handrail.verdict import Kind
 
 _BUILTINS = {*dir(builtins), "help", "license", "credits", "copyright", "exit", "quit"} - {"_"}
 _CONSTANTS = {"sys.executable": Text("/usr/bin/python3")}

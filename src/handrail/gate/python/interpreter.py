@@ -12,7 +12,7 @@ from handrail.gate.python.evaluator import Evaluator
 from handrail.gate.python.memory import Memory
 from handrail.gate.python.values import UNKNOWN, Defined, Named
 from handrail.gate.survey import Context, UnreadableError
-from handrail.gate.verdict import Kind
+from handrail.verdict import Kind
 
 _ENCODING = re.compile(
     r"(?:.*[\r\n]+)?[ \t\f]*#.*?coding[:=][ \t]*(?!(?:utf-?8|ascii)(?![\w.-]))([\w.-]+)", re.I

@@ -6,12 +6,12 @@ from dataclasses import asdict
 
 from mcp import types
 
-from handrail.approval.brief import Brief
-from handrail.approval.request import Request, State
+from handrail.execution.brief import Brief
 from handrail.server import guarded, view
 from handrail.server.call import Call
 from handrail.server.replies import Reply
 from handrail.server.toolkit import tool
+from handrail.store.request import Request, State
 
 
 @tool("run_script", clients="view", meta=view.ONLY)

@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 
 from mcp import types
 
-from handrail.approval.request import Request, State
-from handrail.approval.store import WHY_NOT
-from handrail.changes.record import Change
 from handrail.errors import HandrailError
-from handrail.gate.verdict import Status, Verdict
 from handrail.hosts import Host
 from handrail.script import Script
 from handrail.server import asking, guarded, view
 from handrail.server.call import Call
 from handrail.server.replies import Reply
 from handrail.server.toolkit import tool
+from handrail.store.approvals import WHY_NOT
+from handrail.store.changes import Change
+from handrail.store.request import Request, State
 from handrail.text import one_line
+from handrail.verdict import Status, Verdict
 
 LISTED = 40
 
@@ -66,7 +66,7 @@ def _open_request(call: Call, change: Change) -> Request | None:
 
 
 async def _new_request(call: Call, change: Change, host: Host) -> Request:
-    from handrail.changes.undo import preview_undo
+    from handrail.execution.undo import preview_undo
 
     preview = await preview_undo(host, change, call.services.mask)
     purpose = f"Restore the files changed by: {change.description or change.script.text[:200]}"

@@ -13,7 +13,7 @@ from handrail.text import REPLY_BYTES
 @tool("run_script")
 async def export_playbook(call: Call, ids: Annotated[list[str], Field(min_length=1, max_length=20)]) -> str:
     """An Ansible playbook that repeats your approved, successful changes on other hosts. Ids: list_changes."""
-    from handrail.changes.playbook import export
+    from handrail.export.playbook import export
 
     changes = [call.services.changes.get(id, call.caller.name) for id in ids]
     for change in changes:

@@ -5,8 +5,6 @@ from typing import Annotated
 from mcp import types
 from pydantic import Field
 
-from handrail.approval.request import Request, State
-from handrail.approval.store import WHY_NOT
 from handrail.errors import HandrailError
 from handrail.hosts import Host
 from handrail.script import Language, Script
@@ -14,6 +12,8 @@ from handrail.server import asking, guarded, view
 from handrail.server.call import Call
 from handrail.server.replies import Reply
 from handrail.server.toolkit import TEXT, tool
+from handrail.store.approvals import WHY_NOT
+from handrail.store.request import Request, State
 
 Timeout = Annotated[int | None, Field(ge=1, description="Seconds, if the usual 30 or so are too few.")]
 Description = Annotated[str, Field(max_length=4000)]

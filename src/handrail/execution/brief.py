@@ -1,0 +1,91 @@
+"""What a person is shown before they decide: the same on every route, with nothing hidden or cut."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from handrail.store.preview import Preview
+from handrail.store.request import Request
+from handrail.text import one_line, visible
+from handrail.verdict import Kind
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    line: int
+    summary: str
+
+
+@dataclass(frozen=True)
+class File:
+    heading: str
+    diff: list[str]
+
+
+@dataclass(frozen=True)
+class Brief:
+    host: str
+    caller: str
+    description: str
+    script_type: str
+    script: str
+    changes_host: bool
+    how: str
+    findings: list[Finding]
+    warnings: list[str]
+    undoes: str
+    files: list[File]
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        script, effects = request.script, request.verdict.effects
+        preview = request.preview or Preview()
+        findings = (Finding(e.kind, e.line, one_line(e.summary)) for e in effects if e.kind is not Kind.READ)
+        warnings = [*request.warnings, request.verdict.warning]
+        if visible(script.text) != script.text:
+            warnings.append("The script has control or invisible characters. Each is shown as its code.")
+        where = "in a read-only sandbox" if request.sandboxed else f"on the real host as {request.runs_as}"
+        return cls(
+            host=request.host,
+            caller=one_line(request.caller),
+            description=one_line(script.description),
+            script_type=script.language,
+            script=visible(script.text),
+            changes_host=not request.sandboxed,
+            how=one_line(f"Runs once, {where}, for at most {request.timeout} seconds."),
+            findings=list(dict.fromkeys(findings)),
+            warnings=[one_line(warning) for warning in warnings if warning],
+            undoes=request.undoes,
+            files=[
+                File(one_line(file.heading), [one_line(line) for line in file.diff]) for file in preview.files
+            ],
+            remarks=[one_line(remark) for remark in preview.remarks],
+        )
+
+    def as_text(self) -> str:
+        """Lines from the model or the host are set behind a bar, so that none can pass for ours."""
+        files = [
+            line for file in self.files for line in (f"  {file.heading}", *(f"  │ {d}" for d in file.diff))
+        ]
+        parts = [
+            *(
+                [[f"Allow undoing {self.undoes} on {self.host}?"], [self.description]]
+                if self.undoes
+                else self._script()
+            ),
+            ["Its effect on files:", *files] if files else [],
+            self.remarks,
+            [f"Warning: {warning}" for warning in self.warnings],
+            [f"{self.how} Asked for by {self.caller}."],
+        ]
+        return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+    def _script(self) -> list[list[str]]:
+        findings = [f"  line {found.line}: {found.summary} ({found.kind})" for found in self.findings]
+        return [
+            [f"Allow this {self.script_type} script on {self.host}?"],
+            [f"The assistant says: {self.description}"],
+            [f"{n:>3} │ {line}" for n, line in enumerate(self.script.removesuffix("\n").split("\n"), 1)],
+            ["The gatekeeper finds:", *(findings or ["  it only reads"])],
+        ]

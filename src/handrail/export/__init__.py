@@ -1,0 +1,1 @@
+"""Playbooks and reports, made from what the store holds."""

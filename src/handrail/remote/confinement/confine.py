@@ -1,0 +1,161 @@
+"""Runs a reading script behind Landlock or read-only mounts, for what systemd cannot do."""
+
+import ctypes
+import errno
+import os
+import stat
+import sys
+
+from handrail.remote.confinement.family import become_rest_of_command_line, kill_all, start, wait
+from handrail.remote.confinement.kernel import (
+    BIND,
+    NEW_USER,
+    NO_NEW_PRIVS,
+    call,
+    mount,
+    mounts,
+    remount_read_only,
+    unshare,
+)
+from handrail.remote.confinement.seccomp import EQUAL, INET, INET6, MASKED, NETLINK, NOT_EQUAL, UNIX, Filter
+
+CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
+WRITE_FILE, REMOVE_AND_MAKE, REFER, TRUNCATE = 1 << 1, 0x1FF0, 1 << 13, 1 << 14
+SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3
+
+# Landlock leaves these alone, and an owner needs no privilege for them.
+METADATA_CALLS = """chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat
+    setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat truncate
+    file_setattr"""
+SET_FLAGS_IOCTLS = (0x6602, 0x5820)
+PROCESS_CALLS = "sched_setaffinity sched_setscheduler sched_setparam sched_setattr prlimit64"
+
+
+def main(
+    wall: str,
+    timeout: int,
+    scratch: str,
+    scratch_size: str,
+    reader: int,
+    denied: "list[str]",
+    hidden: "list[str]",
+    trusted_sockets: "tuple[str, ...] | None",
+    online: bool,
+    unix_sockets: bool,
+) -> None:
+    own_scratch = "" if scratch else make_scratch(reader)
+    child = start()
+    if child:
+        code = wait(child, timeout)
+        kill_all()
+        if own_scratch:
+            os.spawnlp(os.P_WAIT, "rm", "rm", "-rf", "--", own_scratch)
+        sys.exit(code)
+    try:
+        scratch = os.environ["TMPDIR"] = scratch or own_scratch
+        rules = Filter()
+        if os.getuid():
+            call("prctl", NO_NEW_PRIVS, 1, 0, 0, 0)
+        signals_scoped = False
+        if wall == "landlock":
+            signals_scoped = landlock(scratch, rules)
+        else:
+            read_only_mounts(scratch, scratch_size, [*hidden, *open_sockets(trusted_sockets)])
+        for name in denied:
+            rules.deny(name)
+        rules.allow_only_sockets(
+            {NETLINK} | ({INET, INET6} if online else set()) | ({UNIX} if unix_sockets else set())
+        )
+        if os.getuid():
+            spare_other_processes(rules, signals_scoped)
+        rules.load()
+        become_rest_of_command_line()
+    except OSError as error:
+        sys.exit(str(error))
+
+
+def make_scratch(reader: int) -> str:
+    """In memory where possible, since the disk may be what is full. Empty if there is no room anywhere."""
+    for parent in ("/dev/shm", "/tmp"):
+        path = parent + "/.handrail-" + os.urandom(8).hex()
+        try:
+            os.mkdir(path, 0o700)
+        except OSError:
+            continue
+        if not os.getuid():
+            os.chown(path, reader, -1)  # not open to all: the script runs programs from it
+        return path
+    return ""
+
+
+def landlock(scratch: str, rules: Filter) -> bool:
+    """Returns whether signals are confined too."""
+    version = call("syscall", CREATE_RULESET, None, 0, 1)
+    writes = WRITE_FILE | REMOVE_AND_MAKE | (REFER if version >= 2 else 0) | (TRUNCATE if version >= 3 else 0)
+    scope = SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0
+    ruleset = call("syscall", CREATE_RULESET, bytes((ctypes.c_uint64 * 3)(writes, 0, scope)), 24, 0)
+    for path, access in (("/dev/null", WRITE_FILE), (scratch, writes)):
+        if path:
+            beneath = bytes(ctypes.c_uint64(access)) + bytes(ctypes.c_int32(os.open(path, os.O_RDONLY)))
+            call("syscall", ADD_RULE, ruleset, 1, beneath, 0)
+    call("syscall", RESTRICT_SELF, ruleset, 0)
+    for name in METADATA_CALLS.split():
+        if os.getuid() or "chmod" not in name:  # root's script will own only its shims, which need it
+            rules.deny(name)
+    for request in SET_FLAGS_IOCTLS:
+        rules.deny("ioctl", (1, MASKED, 0xFFFF, request))
+    if version < 3:  # there, opening to read can still truncate
+        rules.deny("openat2", error=errno.ENOSYS)
+        for name, index in (("open", 1), ("openat", 2)):
+            for mode in (os.O_RDONLY, 3):
+                rules.deny(name, (index, MASKED, os.O_TRUNC | 3, os.O_TRUNC | mode))
+    return bool(scope)
+
+
+def open_sockets(trusted: "tuple[str, ...] | None") -> "set[str]":
+    """The Unix sockets on which the script could give a daemon orders. None trusts them all."""
+    if trusted is None:
+        return set()
+    with open("/proc/net/unix", errors="surrogateescape") as table:
+        bound = {line[:-1].split(None, 7)[-1] for line in table}
+    paths = {os.path.realpath(path) for path in bound if path.startswith("/") and os.access(path, os.W_OK)}
+    return {p for p in paths if not p.startswith(trusted) and stat.S_ISSOCK(os.stat(p).st_mode)}
+
+
+def read_only_mounts(scratch: str, size: str, hidden: "list[str]") -> None:
+    uid, gid = os.getuid(), os.getgid()
+    unshare(NEW_USER if uid else 0)
+    if uid:
+        for name, text in (
+            ("setgroups", "deny"),
+            ("uid_map", f"{uid} {uid} 1"),
+            ("gid_map", f"{gid} {gid} 1"),
+        ):
+            with open("/proc/self/" + name, "w") as setting:
+                setting.write(text)
+    for path in filter(os.path.exists, hidden):
+        mount("/dev/null", path, flags=BIND)
+    for target, _, options in mounts():
+        try:
+            remount_read_only(target, options)
+        except OSError:
+            if os.access(target, os.F_OK) and not os.statvfs(target).f_flag & os.ST_RDONLY:
+                raise
+    if scratch:
+        mount("handrail", scratch, "tmpfs", options="mode=1777,size=" + size)
+
+
+def spare_other_processes(rules: Filter, signals_scoped: bool) -> None:
+    """The script has the login's own uid, so the login's other processes need a guard."""
+    for name in PROCESS_CALLS.split():
+        rules.deny(name, (0, NOT_EQUAL, 0, 0))
+    for name, self_kind in (("setpriority", 0), ("ioprio_set", 1)):
+        rules.deny(name, (0, NOT_EQUAL, self_kind, 0))
+        rules.deny(name, (0, EQUAL, self_kind, 0), (1, NOT_EQUAL, 0, 0))
+    for name in ("shmctl", "msgctl"):
+        rules.deny(name, (1, MASKED, 0xFE, 0))  # IPC_RMID and IPC_SET
+    rules.deny("semctl")
+    if not signals_scoped:  # its own process group stays within reach, which is enough for `timeout`
+        rules.deny("kill", (0, NOT_EQUAL, 0, 0), (1, NOT_EQUAL, 0, 0))
+        for name in ("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal"):
+            rules.deny(name)

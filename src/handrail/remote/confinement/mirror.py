@@ -1,0 +1,78 @@
+"""A throw-away copy of the host's files: an overlay on each mount, whose upper layers live in memory."""
+
+import os
+
+from handrail.remote.confinement.kernel import BIND, NO_DEVICES, mount, mounts, remount_read_only
+
+KERNEL_TREES = ("/proc/", "/sys/", "/dev/")
+# A dead server would hang us, and containers' mounts are many.
+SKIPPED_TYPES = (
+    "nfs",
+    "cifs",
+    "smb",
+    "ceph",
+    "fuse",
+    "autofs",
+    "nsfs",
+    "rpc_pipefs",
+    "squashfs",
+    "9p",
+    "afs",
+)
+SKIPPED_TREES = (
+    "/var/lib/containers/",
+    "/var/lib/docker/",
+    "/var/lib/kubelet/",
+    "/run/containerd/",
+    "/run/handrail-",
+)
+
+
+def mirror(base: str, size: str) -> "tuple[str, dict[str, str], list[str]]":
+    """Builds the copy on a new tmpfs at `base`, without /proc, /sys or /dev.
+
+    Returns its root, the upper layer of each mount, and the mounts that it has no writable copy of.
+    """
+    wanted = [entry for entry in mounts() if not (entry[0] + "/").startswith(KERNEL_TREES)]
+    mount("handrail", base, "tmpfs", options="mode=700,nr_inodes=100k,size=" + size)
+    root, uppers = base + "/root", {}
+    missing: "list[str]" = []
+    os.mkdir(root)
+    for number, (target, kind, options) in enumerate(wanted):
+        inside = root + target.rstrip("/")
+        if any((target + "/").startswith(gone + "/") for gone in missing) or target.startswith(
+            "/run/handrail-"
+        ):
+            continue
+        try:
+            if target != "/" and (kind.startswith(SKIPPED_TYPES) or target.startswith(SKIPPED_TREES)):
+                raise OSError("skipped")
+            uppers[target] = overlay(target, inside, f"{base}/{number}")
+        except OSError:
+            if target == "/":
+                raise
+            missing.append(target)
+            stand_in(target, inside, kind, options)
+    os.chdir("/")
+    return root, uppers, missing
+
+
+def overlay(target: str, inside: str, layers: str) -> str:
+    upper, work, status = layers + "/upper", layers + "/work", os.stat(target)
+    os.makedirs(upper)
+    os.mkdir(work)
+    os.chown(upper, status.st_uid, status.st_gid)  # the upper layer's root stands for the mount's
+    os.chmod(upper, status.st_mode)
+    os.chdir(target)  # so that no character of its name can be taken for an option
+    options = f"lowerdir=.,upperdir={upper},workdir={work},index=off,redirect_dir=off,metacopy=off"
+    mount("overlay", inside, "overlay", NO_DEVICES, options)
+    return upper
+
+
+def stand_in(target: str, inside: str, kind: str, options: "list[str]") -> None:
+    """Makes sure that a write there fails, rather than landing in the directory beneath the mount."""
+    if not kind.startswith(SKIPPED_TYPES) and os.path.isfile(target):
+        mount(target, inside, flags=BIND)
+        remount_read_only(inside, options)
+    elif os.path.isdir(inside):
+        mount("handrail", inside, "tmpfs", 1, "size=4k")

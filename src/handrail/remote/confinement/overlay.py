@@ -1,0 +1,26 @@
+"""Runs a configuration test as root in a throw-away copy of the host, where it may open its logs and pid file."""
+
+import os
+import shutil
+import sys
+
+from handrail.remote.confinement.kernel import BIND, RECURSIVE, mount, unshare
+from handrail.remote.confinement.mirror import mirror
+
+
+def main(size: str) -> None:
+    here = os.getcwd()
+    unshare(0)
+    root = mirror(os.environ.pop("TMPDIR"), size)[0]
+    for tree in ("/proc", "/sys", "/dev"):  # read-only already
+        mount(tree, root + tree, flags=BIND | RECURSIVE)
+    # podman opens its locks for writing, and refuses storage on an overlay unless a helper would mount it.
+    mount("handrail", root + "/dev/shm", "tmpfs", options="size=" + size)
+    if os.path.isfile("/dev/shm/libpod_lock"):
+        shutil.copy("/dev/shm/libpod_lock", root + "/dev/shm")
+    if os.path.basename(sys.argv[1]) == "podman":
+        sys.argv.insert(2, "--storage-opt=overlay.mount_program=/bin/false")
+    os.chroot(root)
+    os.chdir(here)
+    os.environ["HOME"] = "/root"
+    os.execv(sys.argv[1], sys.argv[1:])

@@ -1,0 +1,1 @@
+"""What outlasts a server: requests, changes and the audit log."""

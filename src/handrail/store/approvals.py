@@ -1,0 +1,146 @@
+"""The only way that a request changes state. Each step is one transaction with its audit record."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from handrail.errors import HandrailError
+from handrail.store.audit import Audit
+from handrail.store.database import Database
+from handrail.store.request import Request, State
+
+KEPT_AFTER_EXPIRY = 24 * 3600  # so that a reopened view still shows its result
+MOST_KEPT = 2000
+
+USED = "This token has been used, and an approval serves one run. Call validate_script for a new one."
+WHY_NOT = {
+    State.READY: "This script needs no approval. Call run_script with its token.",
+    State.WAITING: "No person has approved this script yet.",
+    State.APPROVED: "This script is approved already.",
+    State.EXECUTING: "This script is running already.",
+    State.SUCCESS: USED,
+    State.FAILURE: USED,
+    State.UNKNOWN: "This script was started and its outcome is unknown. Inspect the host before any new attempt.",
+    State.DENIED: "A person denied this script, and that is final. Do not propose it again unless they ask.",
+    State.EXPIRED: "This token has expired. Call validate_script for a new one.",
+}
+
+
+class Approvals:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._audit = Audit(database)
+
+    def add(self, request: Request) -> None:
+        with self._database.writing(durable=request.state is not State.READY) as connection:
+            row = (request.token, request.state, request.expires, _codec().dump_json(request))
+            newest = connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row).lastrowid or 0
+            if newest % 100 == 0 or request.state is not State.READY:
+                connection.execute(
+                    "DELETE FROM requests WHERE expires < :now - :kept"
+                    " OR rowid < :oldest AND (expires < :now OR state IN ('ready', 'success', 'failure'))",
+                    {"now": time.time(), "kept": KEPT_AFTER_EXPIRY, "oldest": newest - MOST_KEPT},
+                )
+
+    def get(self, token: str, caller: str) -> Request:
+        """Another caller's token is as good as none."""
+        with self._database.reading() as connection:
+            row = connection.execute("SELECT body FROM requests WHERE token = ?", (token,)).fetchone()
+        if not row or (request := _load(row[0])).caller != caller:
+            raise HandrailError("No such token. Call validate_script to get one.")
+        return request
+
+    def having(self, state: State) -> list[Request]:
+        with self._database.reading() as connection:
+            rows = connection.execute("SELECT body FROM requests WHERE state = ? ORDER BY rowid", (state,))
+            return [request for (body,) in rows if (request := _load(body)).state is state]
+
+    def undoing(self, change: str) -> list[Request]:
+        """The requests to undo a change that are open, or denied and not yet expired."""
+        requests = (
+            request
+            for state in (State.APPROVED, State.WAITING, State.DENIED)
+            for request in self.having(state)
+        )
+        return [request for request in requests if request.undoes == change and request.expires > time.time()]
+
+    def expire(self, request: Request) -> None:
+        with self._step(request, request.state) as stored:
+            stored.state = State.EXPIRED
+
+    def ask(self, request: Request, route: str) -> None:
+        """Fixes what the person is shown. Only an answer with the new nonce counts."""
+        with self._step(request, State.WAITING) as stored:
+            stored.warnings, stored.runs_as, stored.preview = (
+                request.warnings,
+                request.runs_as,
+                request.preview,
+            )
+            stored.route, stored.nonce = route, secrets.token_hex(16)
+            self._audit.record("asked", **stored.facts())
+
+    def leave_to_terminal(self, request: Request, why: str) -> None:
+        with self._step(request, State.WAITING) as stored:
+            stored.route = "terminal"
+            self._audit.record("unanswered", **request.facts(), outcome=why)
+
+    def answer(self, request: Request, allow: bool, route: str, nonce: str, person: str) -> None:
+        """A denial needs no nonce, and also withdraws an approval that has not been used."""
+        with self._step(request, State.WAITING, *([] if allow else [State.APPROVED])) as stored:
+            if allow and not (stored.nonce and secrets.compare_digest(stored.nonce.encode(), nonce.encode())):
+                raise HandrailError(
+                    "This answer is not to the question that was last shown. Nothing was approved."
+                )
+            stored.state = State.APPROVED if allow else State.DENIED
+            stored.route, stored.nonce = route, ""
+            self._audit.record("approval" if allow else "denial", **stored.facts(), person=person)
+
+    def start(self, request: Request, **facts: object) -> None:
+        """Uses the token up. Of several who try, one succeeds."""
+        with self._step(request, State.READY, State.APPROVED) as stored:
+            record = (
+                self._audit.note if stored.state is State.READY and stored.sandboxed else self._audit.record
+            )
+            record("start", **stored.facts(), sandboxed=stored.sandboxed, **facts)
+            stored.state, stored.expires = State.EXECUTING, time.time() + stored.timeout
+
+    def withdraw(self, request: Request, why: str, expires: float) -> None:
+        """Takes back an approval that was started and then not used, so that a person must decide again."""
+        with self._step(request, State.EXECUTING) as stored:
+            self._audit.record("withdrawn", **stored.facts(), outcome=why)
+            stored.state, stored.expires = State.WAITING, expires
+
+    def finish(self, request: Request, state: State, outcome: str, result: str = "", **facts: object) -> None:
+        with self._step(request, State.EXECUTING, State.UNKNOWN) as stored:
+            stored.state, stored.result = state, result if stored.route else ""
+            record = self._audit.record if stored.route else self._audit.note
+            facts |= {name: stored.facts()[name] for name in ("request", "caller", "host", "route")}
+            record("end", **facts, state=state, outcome=outcome)
+
+    @contextmanager
+    def _step(self, request: Request, *allowed: State) -> Iterator[Request]:
+        with self._database.writing(
+            durable=bool(request.route) or request.state is State.WAITING
+        ) as connection:
+            stored = self.get(request.token, request.caller)
+            if stored.state not in allowed:
+                raise HandrailError(WHY_NOT[stored.state])
+            yield stored
+            row = (stored.state, stored.expires, _codec().dump_json(stored), stored.token)
+            connection.execute("UPDATE requests SET state = ?, expires = ?, body = ? WHERE token = ?", row)
+        vars(request).update(vars(stored))
+
+
+@cache
+def _codec() -> TypeAdapter[Request]:
+    return TypeAdapter(Request)
+
+
+def _load(body: bytes) -> Request:
+    request = _codec().validate_json(body)
+    request.age()
+    return request

@@ -1,0 +1,91 @@
+"""The audit log: each record's hash covers the record before it."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from handrail.store.database import Database, StoreError
+
+# Two chains, so that no flood of calls can push a decision out of the log.
+DECISIONS, CALLS = "d", "c"
+CALLS_KEPT = 100_000
+PRUNE_EVERY = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Audit:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, event: str, **facts: object) -> None:
+        """For good. What it records must not happen if this fails."""
+        self._append(DECISIONS, event, facts)
+
+    def note(self, event: str, **facts: object) -> None:
+        """Among the newest calls. Reading a host goes on even if this fails."""
+        try:
+            self._append(CALLS, event, facts)
+        except StoreError as error:
+            log.warning("not in the audit log: %s", error)
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Newest first."""
+        query = "SELECT chain || number, body, hash FROM audit ORDER BY rowid DESC"
+        with self._database.reading() as connection:
+            for name, body, digest in connection.execute(query):
+                try:
+                    yield {"id": name, **json.loads(body), "hash": digest}
+                except (ValueError, TypeError):
+                    yield {"id": name, "time": "", "event": "damaged", "body": str(body), "hash": digest}
+
+    def verify(self) -> tuple[dict[str, str], list[str]]:
+        """The newest record and hash of each chain, and every break in them."""
+        heads, breaks = {}, []
+        query = "SELECT number, body, hash FROM audit WHERE chain = ? ORDER BY number"
+        with self._database.reading() as connection:
+            for chain in (DECISIONS, CALLS):
+                rows = connection.execute(query, (chain,))
+                last, previous = 0, ""
+                (newest,) = connection.execute(
+                    "SELECT max(number) FROM audit WHERE chain = ?", (chain,)
+                ).fetchone()
+                if chain == CALLS and (anchor := _oldest_kept(newest or 0)):
+                    last, _, previous = next(rows)
+                    if last > anchor:
+                        breaks.append(f"records before {chain}{last} are missing")
+                for number, body, digest in rows:
+                    if number != last + 1:
+                        breaks.append(f"records before {chain}{number} are missing")
+                    elif digest != _hash(previous, chain, number, body):
+                        breaks.append(f"record {chain}{number} was altered")
+                    last, previous = number, digest
+                if last:
+                    heads[f"{chain}{last}"] = previous
+        return heads, breaks
+
+    def _append(self, chain: str, event: str, facts: dict[str, object]) -> None:
+        body = json.dumps(
+            {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "event": event, **facts}
+        )
+        with self._database.writing(durable=chain == DECISIONS) as connection:
+            newest = "SELECT number, hash FROM audit WHERE chain = ? ORDER BY number DESC LIMIT 1"
+            last, previous = connection.execute(newest, (chain,)).fetchone() or (0, "")
+            number = last + 1
+            row = (chain, number, body, _hash(previous, chain, number, body))
+            connection.execute("INSERT INTO audit VALUES (?, ?, ?, ?)", row)
+            if chain == CALLS and number % PRUNE_EVERY == 0:
+                connection.execute(
+                    "DELETE FROM audit WHERE chain = ? AND number < ?", (chain, _oldest_kept(number))
+                )
+
+
+def _oldest_kept(newest: int) -> int:
+    return max(0, newest - newest % PRUNE_EVERY - CALLS_KEPT)
+
+
+def _hash(previous: str, chain: str, number: int, body: str) -> str:
+    return hashlib.sha256(f"{previous}\n{chain}{number}\n{body}".encode()).hexdigest()

@@ -1,0 +1,66 @@
+"""What the gatekeeper finds in a script, and what follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from handrail.script import Need
+
+
+class Status(StrEnum):
+    OK = "OK"
+    BAD_DESCRIPTION = "BAD_DESCRIPTION"
+    POLICY = "POLICY"
+    MODIFIES_SYSTEM = "MODIFIES_SYSTEM"
+    UNCLEAR = "UNCLEAR"
+    DANGEROUS = "DANGEROUS"
+    MALICIOUS = "MALICIOUS"
+
+
+class Kind(StrEnum):
+    """What a command does, from the mildest to the strictest."""
+
+    READ = "read"
+    SECRET = "secret"  # reads credentials
+    UNKNOWN = "unknown"
+    WRITE = "write"
+    POLICY = "policy"
+    UNCLEAR = "unclear"
+    DANGEROUS = "dangerous"
+    MALICIOUS = "malicious"
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One command, redirection or Python call, and what the rules know of it."""
+
+    kind: Kind
+    command: str  # as written in the script
+    summary: str  # for the approver: "restarts nginx", "edits /etc/nginx/nginx.conf"
+    rule: str = ""  # the rule that decided
+    line: int = 1
+    program: str = ""  # base name, inside any wrappers; empty for a redirection or a Python call
+    argv: tuple[str | None, ...] = ()  # inside any wrappers; None stands for a word not known statically
+    needs: frozenset[Need] = frozenset()
+    files_only: bool = False  # a write to files alone, with no service, package, device or signal
+    paths: tuple[str | None, ...] = ()  # the files that a write names; None for one not known statically
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    feedback: str  # for the calling model: why it is refused or needs a person, and what to do next
+    effects: tuple[Effect, ...] = ()
+    needs_person: bool = True
+    warning: str = ""  # for the approver, such as that the model could not be reached
+    private_reason: str = ""  # for the audit log alone
+
+    @property
+    def proved(self) -> bool:
+        """Whether the rules know that every command only reads."""
+        return self.status is Status.OK and all(e.kind in (Kind.READ, Kind.SECRET) for e in self.effects)
+
+
+def changers(effects: Sequence[Effect]) -> list[str]:
+    """These are the programs of a script that may do more than read."""
+    return [effect.program for effect in effects if effect.kind not in (Kind.READ, Kind.SECRET)]

@@ -1,0 +1,66 @@
+"""`handrail report`, read back by a Markdown parser."""
+
+import sqlite3
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.export.playbooks import repair
+
+HOSTILE = "![x](http://example.test/a.png) <img src=x> `` ` **b**\n# Heading\n```\n[a](b) \x1b[2J"
+
+
+@pytest.fixture(scope="module")
+def ids(_asked, host):
+    client, _ = _asked
+    client.ok("run_command", host="web1", command="df -i /")
+    client.ok("get_memory_information", host="web1-plain")
+    client.error("run_command", host="web1", command="touch /srv/unasked")
+    script = f"cat >'/srv/<b>[a](b)' <<'EOF'\n{HOSTILE[:-4]}\npassword = Tr0ub4dor-3\nEOF"
+    good = repair(client, script, description=HOSTILE)
+    client.ok("undo_change", id=good)
+    return good, client.change("touch /srv/half; false").data["change_id"]
+
+
+def test_it_tells_what_happened_in_order(client, ids):
+    text = client.terminal("report").stdout
+    assert f"`{ids[0]}` on `web1`, **success, undone by c-" in text
+    assert f"`{ids[1]}` on `web1`, **failure**" in text and "The audit log is intact." in text
+    story = [
+        "df -i /",
+        "get_memory_information",
+        "**refused**",
+        "asked for approval",
+        "**approved**",
+        "create /srv/",
+    ]
+    places = [text.index(words) for words in story]
+    assert places == sorted(places)
+
+
+def test_text_stays_text_and_secrets_are_masked(client, ids):
+    text = client.terminal("report", "--no-mask-secrets").stdout
+    assert "Tr0ub4dor" not in text and "\x1b" not in text
+    blocks = MarkdownIt("commonmark").parse(text)
+    inline = [child for block in blocks for child in block.children or ()]
+    assert {token.type for token in inline} == {"text", "code_inline", "strong_open", "strong_close"}
+    assert sum(block.type == "heading_open" and block.tag == "h1" for block in blocks) == 1
+    assert any(HOSTILE[:-4] in block.content for block in blocks if block.type == "fence")
+    assert not any("example.test" in token.content for token in inline if token.type == "text")
+
+
+def test_it_selects_by_host_and_time(client, ids):
+    text = client.terminal("report", "--host", "*-plain").stdout
+    assert "get_memory_information" in text and ids[0] not in text and "No change was started." in text
+    for words in (["--until", "1h"], ["--since", "2999-01-01"], ["--host", "db1"]):
+        empty = client.terminal("report", *words)
+        assert empty.returncode == 2 and "has no record" in empty.stderr
+
+
+def test_a_broken_log_is_said_to_be(connect, host, tmp_path):
+    client = connect(host)
+    for _ in range(2):
+        client.ok("get_memory_information", host="web1")
+    with sqlite3.connect(next(tmp_path.rglob("handrail.db"))) as connection:
+        connection.execute("UPDATE audit SET body = replace(body, 'memory', 'cpu') WHERE number = 1")
+    assert "**The audit log is broken:** record c1 was altered" in client.terminal("report").stdout

@@ -1,0 +1,31 @@
+"""The manual agrees with the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from docs.generate import pages
+
+TOP = Path(__file__).parents[2]
+
+
+def test_the_reference_pages_are_current():
+    for path, text in pages().items():
+        assert path.read_text() == text, "run: uv run python -m docs.generate"
+
+
+@pytest.mark.parametrize(
+    "page", sorted([*TOP.glob("*.md"), *TOP.glob("docs/*.md")]), ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for file, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text())
+    ):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
