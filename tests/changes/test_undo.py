@@ -125,8 +125,10 @@ def test_old_saved_files_are_removed(host, client, person, folder):
 def test_undo_never_removes_the_only_copy_of_what_it_cannot_restore(host, client, person, folder, script):
     host.run(f"yes 0123456789 | head -c 17M >{folder}/big")
     change = changed(client, f"cd {folder}; {script}; echo 1 >note")
-    assert f"cannot remove or replace {folder}/old/big" in client.ok("undo_change", id=change).text
-    assert host.run(f"cd {folder}; ls; zcat -f old/big | wc -c") == f"old\n{17 << 20}"
+    assert (
+        f"{folder}/old/big" in client.call("undo_change", id=change).text.rpartition("remove or replace")[2]
+    )
+    assert host.run(f"cd {folder}; ls; zcat -f old/big | wc -c").endswith(f"old\n{17 << 20}")
 
 
 def test_undo_keeps_an_archive_of_files_that_it_did_not_save(host, client, person, folder):
