@@ -36,6 +36,7 @@ class Change:
     store: str = ""  # the directory on the host that holds its saved files
     undoes: str = ""
     undone_by: str = ""
+    verify: str = ""  # a read-only bash script that must succeed once the change has run
 
     @property
     def description(self) -> str:
