@@ -11,7 +11,7 @@ from handrail import sandbox
 from handrail.diagnosis.findings import Finding, ranked
 from handrail.errors import HostError
 from handrail.facts.fact import Fact, Seen, Unseen, within
-from handrail.facts.guard import Guard
+from handrail.facts.protected_files import ProtectedFiles
 from handrail.hosts import Command, Host, Output
 from handrail.sandbox import Grants
 
@@ -43,7 +43,7 @@ class Bounds:
     """What the caller may be shown."""
 
     mask: Callable[[str], str]
-    guard: Guard
+    guard: ProtectedFiles
     may_read_files: bool  # whether the policy lets the caller use read_file on this host
     units: Sequence[str]  # globs; none for every unit
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 
 from handrail.facts.fact import Fact, Runner, Unseen, see
-from handrail.facts.guard import Guard
+from handrail.facts.protected_files import ProtectedFiles
 from handrail.hosts import Output
 from handrail.masking import CONTEXT_LINES
 from handrail.text import decode
@@ -29,7 +29,7 @@ class Part:
 @dataclass(frozen=True)
 class File:
     path: str
-    guard: Guard
+    guard: ProtectedFiles
     mask: Callable[[str], str]
 
     def start(self, size: int, most: int) -> Fact[Part]:

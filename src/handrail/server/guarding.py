@@ -1,12 +1,12 @@
 """The guard on files, told of every secret that this server holds."""
 
 from handrail.facts.contents import File
-from handrail.facts.guard import Guard
+from handrail.facts.protected_files import ProtectedFiles
 from handrail.server.call import Call
 
 
-def guard_of(call: Call) -> Guard:
-    return Guard.of(call.settings, call.services.access.private_paths)
+def guard_of(call: Call) -> ProtectedFiles:
+    return ProtectedFiles.of(call.settings, call.services.access.private_paths)
 
 
 def guarded_file(call: Call, path: str) -> File:

@@ -23,7 +23,7 @@ _REFUSAL = "it holds credentials, or this server's own keys or state, so handrai
 
 
 @dataclass(frozen=True)
-class Guard:
+class ProtectedFiles:
     """The server's own paths are refused on every host, since any name may lead back to its machine."""
 
     own: tuple[str, ...]
