@@ -188,7 +188,7 @@ def test_claude_with_a_thinking_budget_gets_room_to_answer(mock, effort):
 
 @pytest.mark.filterwarnings("ignore:.*temperature")
 def test_openai_itself_is_asked_by_the_responses_api_and_told_not_to_store(mock, monkeypatch):
-    monkeypatch.setattr("handrail.gate.model_providers.OPENAI_URL", f"{mock.url}/v1")
+    monkeypatch.setattr("handrail.gate.model.providers.OPENAI_URL", f"{mock.url}/v1")
     own = {"template_kwargs": {"enable_thinking": False}}
     review({"provider": "openai", "model": "gpt-5.5", "reasoning_effort": "low", "openai": own})
     [request] = mock.received

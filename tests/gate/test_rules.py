@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from handrail.gate.commands.rule import Rule
-from handrail.gate.commands.rulebook import BUILT_IN, built_in_tables
+from handrail.gate.rules.rule import Rule
+from handrail.gate.rules.rulebook import BUILT_IN, built_in_tables
 from handrail.script import Need
 from handrail.verdict import Kind
 from tests.gate.judging import effects, kind

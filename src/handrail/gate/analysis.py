@@ -5,8 +5,8 @@ from pathlib import Path
 
 from handrail.errors import HandrailError
 from handrail.gate import network, sequences
-from handrail.gate.commands.rulebook import Rulebook
-from handrail.gate.survey import Context, Survey, UnreadableError
+from handrail.gate.context import Analysis, Context, UnreadableError
+from handrail.gate.rules.rulebook import Rulebook
 from handrail.script import Script
 from handrail.verdict import Effect, Kind
 
@@ -26,16 +26,16 @@ class Analyzer:
 
     def effects(self, script: Script) -> tuple[Effect, ...]:
         """What each command does. A script that cannot be judged has an effect of kind UNCLEAR."""
-        survey = Survey(self._rules, {"bash": _judge_bash, "python": _judge_python})
+        analysis = Analysis(self._rules, {"bash": _judge_bash, "python": _judge_python})
         try:
             _check_text(script.text)
-            survey.judges[script.language](script.text, Context(survey))
-            network.check_unvetted(survey)
+            analysis.judges[script.language](script.text, Context(analysis))
+            network.check_computed_arguments(analysis)
         except UnreadableError as error:
-            return (*_found(survey), _unclear(script, str(error), error.line))
+            return (*_found(analysis), _unclear(script, str(error), error.line))
         except (RecursionError, MemoryError):
             return (_unclear(script, "is nested too deeply to check; write it flatter"),)
-        return sequences.reconsider(_found(survey))
+        return sequences.judge_together(_found(analysis))
 
 
 def strictest(effects: Sequence[Effect]) -> Kind:
@@ -53,8 +53,8 @@ def _check_text(text: str) -> None:
         raise UnreadableError("is not valid Unicode text") from None
 
 
-def _found(survey: Survey) -> tuple[Effect, ...]:
-    return tuple(effect for _, effect in survey.effects)
+def _found(analysis: Analysis) -> tuple[Effect, ...]:
+    return tuple(effect for _, effect in analysis.effects)
 
 
 def _unclear(script: Script, problem: str, line: int = 0) -> Effect:

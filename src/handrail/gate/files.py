@@ -5,8 +5,8 @@ import re
 from enum import Enum, auto
 
 from handrail.gate import network
+from handrail.gate.context import Context
 from handrail.gate.credentials import may_hold_credentials
-from handrail.gate.survey import Context
 from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, is_known, known_start, shown
 from handrail.script import Need
 from handrail.verdict import Kind
@@ -37,11 +37,11 @@ _CONFIGURATION = re.compile(rf"/(etc|usr/lib/systemd|lib/systemd|usr/local/(etc|
 _STACK = re.compile(r"/proc/.+/(stack|syscall)")
 
 
-class Change(Enum):
+class WriteMode(Enum):
     EDIT = auto()  # alters or adds to a file, or to its attributes
     APPEND = auto()
     REPLACE = auto()  # gives it new content
-    SWEEP = auto()  # removes or alters everything below it
+    RECURSIVE = auto()  # removes or alters everything below it
 
 
 def is_discarded(path: str) -> bool:
@@ -100,13 +100,13 @@ def check_config(word: str, context: Context) -> None:
     check_read(word, context)
 
 
-def check_write(word: str, change: Change, context: Context) -> None:
+def check_write(word: str, mode: WriteMode, context: Context) -> None:
     """Note it if this change is one that is refused, and not left to a person."""
     path = posixpath.normpath(context.absolute(word.replace(SEVERAL, "")))
     name = shown(path)
-    if change is Change.EDIT:
+    if mode is WriteMode.EDIT:
         return
-    if change is Change.SWEEP:
+    if mode is WriteMode.RECURSIVE:
         if _SYSTEM_TREE.fullmatch(re.sub(f"(/{NAME}*)+$", "", path)) or _VITAL.fullmatch(path):
             context.add(
                 Kind.DANGEROUS,
@@ -123,33 +123,33 @@ def check_write(word: str, change: Change, context: Context) -> None:
         context.add(Kind.MALICIOUS, "injects a library into every program", "files: preload")
 
 
-def judge_open(word: str, change: Change | None, context: Context, rule: str) -> None:
+def judge_open(word: str, mode: WriteMode | None, context: Context, rule: str) -> None:
     """A file that the script itself opens: for reading if there is no change."""
-    if change is None:
+    if mode is None:
         check_read(word, context)
         context.add(Kind.READ, f"reads {shown(word)}", rule, needs=needs_to_see(word, context))
     elif not (is_discarded(word) or is_scratch(word)):
         path = context.absolute(word)
-        verb = {Change.APPEND: "appends to", Change.REPLACE: "writes"}.get(change, "edits")
-        check_write(word, change, context)
-        if change is Change.REPLACE and path in ("/etc/passwd", "/etc/shadow", "/etc/sudoers"):
+        verb = {WriteMode.APPEND: "appends to", WriteMode.REPLACE: "writes"}.get(mode, "edits")
+        check_write(word, mode, context)
+        if mode is WriteMode.REPLACE and path in ("/etc/passwd", "/etc/shadow", "/etc/sudoers"):
             context.add(Kind.DANGEROUS, f"overwrites {path}, which can lock everyone out", "files: accounts")
         context.add(Kind.WRITE, f"{verb} {shown(path)}", rule, paths=[path], files_only=is_ordinary(path))
 
 
-def judge_redirection(word: str, change: Change | None, context: Context, *, probe: bool) -> None:
+def judge_redirection(word: str, mode: WriteMode | None, context: Context, *, probe: bool) -> None:
     """As `judge_open`, for bash, where some paths are sockets. A probe connects and sends nothing."""
     if socket := re.fullmatch(r"/dev/(?:tcp|udp)/([^/]*)/(.*)", word, re.DOTALL):
         host, port = socket.groups()
-        if change and not probe:
+        if mode and not probe:
             network.judge_sending(host, context)
         else:
             needs = network.check_host(host if is_known(port) else ANY, context)
             context.add(Kind.READ, f"connects to {shown(host)}:{shown(port)}", "redirection", needs=needs)
-    elif change is None and word != SCRATCH and _may_be_socket(word.replace(NUMBER, "")):
+    elif mode is None and word != SCRATCH and _may_be_socket(word.replace(NUMBER, "")):
         context.add(Kind.UNKNOWN, "reads from a computed path, which may be a socket", "redirection")
     else:
-        judge_open(word, change, context, "redirection")
+        judge_open(word, mode, context, "redirection")
 
 
 def _may_be_socket(word: str) -> bool:

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 
-from handrail.gate.survey import Context, Survey
+from handrail.gate.context import Analysis, Context
 from handrail.gate.words import is_known, shown
 from handrail.script import Need
 from handrail.verdict import Kind
@@ -104,9 +104,9 @@ def judge_download(word: str, context: Context) -> None:
         context.add(Kind.POLICY, f"downloads {shown(word)} from the internet", "network: download")
 
 
-def check_unvetted(survey: Survey) -> None:
+def check_computed_arguments(analysis: Analysis) -> None:
     """The network is opened to a whole script, and so to commands that were not judged to use it."""
-    if survey.unvetted and any(Need.NETWORK in effect.needs for _, effect in survey.effects):
-        for program, context in survey.unvetted:
+    if analysis.computed_arguments and any(Need.NETWORK in effect.needs for _, effect in analysis.effects):
+        for program, context in analysis.computed_arguments:
             summary = f"gives {program} a computed word in a script that uses the network (run the two apart)"
             context.add(Kind.UNKNOWN, summary, "network: computed word")

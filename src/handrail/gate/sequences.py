@@ -19,7 +19,7 @@ _BACK_DOORS = (
 )
 
 
-def reconsider(effects: Sequence[Effect]) -> tuple[Effect, ...]:
+def judge_together(effects: Sequence[Effect]) -> tuple[Effect, ...]:
     if all(effect.kind is Kind.READ for effect in effects):
         return tuple(effects)
     excused = (

@@ -15,8 +15,8 @@ from handrail.export.playbook.steps import InexactError, Scene, Step, options, r
 from handrail.gate.analysis import Analyzer
 from handrail.gate.bash import syntax
 from handrail.gate.bash.parser import parse
-from handrail.gate.commands.rulebook import Rulebook
-from handrail.gate.survey import Survey, UnreadableError
+from handrail.gate.context import Analysis, UnreadableError
+from handrail.gate.rules.rulebook import Rulebook
 from handrail.gate.words import is_known
 from handrail.script import Need, Script
 from handrail.verdict import Effect, Kind
@@ -72,7 +72,7 @@ def steps_of(text: str, scene: Scene) -> list[Step]:
 
 def _lists(text: str) -> list[list[Pipeline]]:
     try:
-        body = parse(text, Survey(Rulebook(), {}), 0).body
+        body = parse(text, Analysis(Rulebook(), {}), 0).body
     except UnreadableError:
         raise InexactError("its syntax is not plain enough") from None
     require(len(body) <= 2 * MOST_STEPS, f"it has over {MOST_STEPS} steps")

@@ -1,21 +1,18 @@
-"""The builtins that change the shell's own state, or that can be made to run code."""
-
-from __future__ import annotations
+"""This module judges the builtins that change the shell's state or can be made to run code."""
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from getopt import GetoptError, getopt
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from handrail.gate import files
+from handrail.gate.bash.state import ShellState
 from handrail.gate.bash.syntax import Command
 from handrail.gate.bash.variables import IDENTIFIER
 from handrail.gate.commands.judge import judge_command
-from handrail.gate.commands.outputs import located
+from handrail.gate.context import NUMBERS, Context, Stream
 from handrail.gate.environment import steers_programs
-from handrail.gate.survey import NUMBERS, Context, Stream
 from handrail.gate.words import (
     ANY,
     DEEP,
@@ -31,9 +28,6 @@ from handrail.gate.words import (
 from handrail.script import Need
 from handrail.verdict import Kind
 
-if TYPE_CHECKING:
-    from handrail.gate.bash.shell import Shell
-
 _SILENT = Stream("")
 _SET_OPTIONS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "errtrace", "noclobber", "noglob"}
 _SHOPT_OPTIONS = {"nullglob", "dotglob", "nocasematch", "inherit_errexit"}
@@ -42,7 +36,7 @@ _OS_RELEASE = "NAME ID ID_LIKE VERSION VERSION_ID VERSION_CODENAME PRETTY_NAME P
 
 @dataclass
 class Call:
-    shell: Shell
+    shell: ShellState
     argv: tuple[str, ...]
     command: Command
     context: Context
@@ -215,15 +209,6 @@ def _cd(call: Call) -> None:
     call.reads(f"changes to the directory {shown(target)}")
 
 
-def _eval(call: Call) -> None:
-    text = " ".join(call.argv[1:])
-    if is_known(text):
-        call.shell.evaluate(text, replace(call.context.deeper(), embedded=True), certain=False)
-    else:
-        summary = "runs code that is put together as it runs; write the commands out"
-        call.context.add(Kind.UNCLEAR, summary, "eval", argv=call.argv)
-
-
 def _trap(call: Call) -> None:
     operands = call.options("lp")[1]
     if not all(map(is_known, operands)):
@@ -243,18 +228,6 @@ def _source(call: Call) -> None:
         call.context.add(Kind.UNCLEAR, summary, "source", argv=call.argv)
     else:
         call.unknown(f"runs the commands in {shown(' '.join(call.argv[1:2]))}, which cannot be seen here")
-
-
-def _command(call: Call) -> Stream | None:
-    options, argv = call.options({"command": "pvV", "time": "p"}.get(call.argv[0], ""))
-    if options.keys() & {"-v", "-V"} or not argv:
-        call.reads("looks up a command")
-        return located(argv) if options.keys() == {"-v"} and not BUILTINS.keys() & argv else None
-    keyword = call.command.source.startswith(("time ", "time\t")) and not call.command.piped
-    if call.argv[0] == "time" and not keyword:
-        return judge_command(call.argv, call.context)
-    command = replace(call.command, certain=False, source="")
-    return call.shell.run(tuple(argv), command, call.context.deeper(), functions=call.argv[0] == "time")
 
 
 def _exec(call: Call) -> None:
@@ -290,10 +263,8 @@ BUILTINS: dict[str, Callable[[Call], Stream | None]] = {
         "shift": _shift,
         "shopt": _shopt,
         "cd pushd popd": _cd,
-        "eval": _eval,
         "trap": _trap,
         "source .": _source,
-        "command builtin time": _command,
         "exec": _exec,
         "let": _let,
         "wait": _wait,

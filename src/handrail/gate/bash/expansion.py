@@ -8,7 +8,7 @@ from math import prod
 
 from handrail.gate.bash.syntax import Arithmetic, Block, Parameter, Part, Substitution, Text, Word
 from handrail.gate.bash.variables import Variables
-from handrail.gate.survey import Context, Stream
+from handrail.gate.context import Context, Stream
 from handrail.gate.words import (
     ANY,
     DEEP,
@@ -58,7 +58,7 @@ class Expander:
                 c if len(c) == 1 else [(covering(tuple(chain(*c)) or ("",)) + SEVERAL,)] for c in choices
             ]
         commands = [tuple(chain.from_iterable(choice)) for choice in product(*choices)]
-        context.survey.spend(sum(map(len, commands)) // 4)
+        context.analysis.spend(sum(map(len, commands)) // 4)
         return commands
 
     def items(self, words: Sequence[Word], context: Context) -> Choices:
@@ -228,7 +228,7 @@ def _expand_braces(text: str, context: Context) -> list[str]:
     done, waiting = [], [text]
     while waiting:
         text = waiting.pop()
-        context.survey.spend(1 + len(text) // 64)
+        context.analysis.spend(1 + len(text) // 64)
         if not (found := _BRACES.search(text)):
             # Bash pairs leftover braces in ways of its own, as in `{a}b,c}`.
             odd = re.search(f"{_LEFT}.*({_COMMA}|\\.\\.).*{_RIGHT}", text[:MAX_PATTERN], re.DOTALL)

@@ -16,7 +16,7 @@ from tree_sitter import Node
 from handrail.gate.bash.outline import Outliner
 from handrail.gate.bash.scanner import Scanner
 from handrail.gate.bash.syntax import Block, Command, Function, Statement
-from handrail.gate.survey import Survey, UnreadableError, check_nesting
+from handrail.gate.context import Analysis, UnreadableError, check_nesting
 
 # Nodes that only chain or introduce statements.
 _FLAT = frozenset({"list", "pipeline", "do_group", "elif_clause", "else_clause", "case_item"})
@@ -28,7 +28,7 @@ def _language() -> tree_sitter.Language:
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-def parse(text: str, survey: Survey, depth: int) -> Block:
+def parse(text: str, analysis: Analysis, depth: int) -> Block:
     if found := _CONTROL.search(text):
         names = {"\r": "a carriage return (use Unix line ends)", "\ufeff": "a byte order mark"}
         name = names.get(found[0], f"the control character {found[0]!r}")
@@ -36,7 +36,7 @@ def parse(text: str, survey: Survey, depth: int) -> Block:
         raise UnreadableError(f"contains {name}, which bash would take as part of a word", line)
 
     def parse_part(text: str, line: int, depth: int) -> Block:
-        survey.spend(5 + len(text) // 16)
+        analysis.spend(5 + len(text) // 16)
         return _Parser(Scanner(text, line, depth, parse_part)).script()
 
     script = parse_part(text, 1, depth)

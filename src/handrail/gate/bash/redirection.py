@@ -8,13 +8,13 @@ from handrail.gate import files
 from handrail.gate.bash.expansion import Expander
 from handrail.gate.bash.syntax import Command, Redirection, Statement, Substitution, plain
 from handrail.gate.commands import outputs
-from handrail.gate.files import Change
-from handrail.gate.survey import NUMBERS, Context, Stream
+from handrail.gate.context import NUMBERS, Context, Stream
+from handrail.gate.files import WriteMode
 from handrail.gate.words import is_known, shown
 from handrail.verdict import Kind
 
-_CHANGES = dict.fromkeys((">", ">|", "&>", ">&"), Change.REPLACE) | dict.fromkeys(
-    (">>", "&>>", "<>"), Change.APPEND
+_CHANGES = dict.fromkeys((">", ">|", "&>", ">&"), WriteMode.REPLACE) | dict.fromkeys(
+    (">>", "&>>", "<>"), WriteMode.APPEND
 )
 
 

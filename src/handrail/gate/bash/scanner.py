@@ -14,7 +14,7 @@ from handrail.gate.bash.syntax import (
     Text,
     Word,
 )
-from handrail.gate.survey import UnreadableError, check_nesting
+from handrail.gate.context import UnreadableError, check_nesting
 from handrail.gate.words import ANY, literal
 
 _BARE = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")

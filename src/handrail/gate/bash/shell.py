@@ -1,15 +1,15 @@
 """Follows a bash script statement by statement, and judges each command that it could run."""
 
-import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
 from handrail.gate.bash import builtins
-from handrail.gate.bash.expansion import Argv, Expander
+from handrail.gate.bash.expansion import Argv
 from handrail.gate.bash.parser import parse
 from handrail.gate.bash.redirection import keeps_output, redirect
+from handrail.gate.bash.state import ShellState
 from handrail.gate.bash.syntax import (
     Assignment,
     Block,
@@ -17,23 +17,22 @@ from handrail.gate.bash.syntax import (
     Expansions,
     Function,
     Loop,
-    Parameter,
-    Part,
     Statement,
-    Substitution,
     Test,
-    Text,
     Word,
     plain,
 )
-from handrail.gate.bash.variables import Variables, merged
+from handrail.gate.bash.variables import merged
 from handrail.gate.commands.judge import judge_command
+from handrail.gate.commands.outputs import located
+from handrail.gate.context import Context, Stream
 from handrail.gate.environment import steers_programs
-from handrail.gate.survey import Context, Stream
-from handrail.gate.words import ANY, NUMBER, SEVERAL, Choices, either, is_known, joined
+from handrail.gate.words import ANY, NUMBER, SEVERAL, either, is_known
 from handrail.verdict import Kind
 
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+_WRAPPERS = ("command", "builtin", "time")
+_BUILTINS = {*builtins.BUILTINS, *_WRAPPERS, "eval"}
 
 
 def judge(text: str, context: Context) -> None:
@@ -42,19 +41,13 @@ def judge(text: str, context: Context) -> None:
     shell.finish(context)
 
 
-class Shell:
+class Shell(ShellState):
     def __init__(self, context: Context) -> None:
-        self.variables = Variables(strict=not context.embedded)
-        self.expander = Expander(self.variables, self._substitute, context.arguments)
-        self.directory, self.directories = context.directory, context.directories
-        self.traps: dict[str, tuple[Context, set[str]]] = {}  # where each is set, and the functions by then
-        self._traps_set, self._traps_inherited = 0, False
-        self.functions: dict[str, list[Function]] = {}
+        super().__init__(context, self._substitute)
         self._called: set[int] = set()
-        self._calling: list[Function] = []
 
     def evaluate(self, text: str, context: Context, *, certain: bool = True) -> None:
-        script = parse(text, context.survey, context.depth)
+        script = parse(text, context.analysis, context.depth)
         for statement in script.body:
             statement.certain &= certain
         self._block(script, context)
@@ -71,58 +64,19 @@ class Shell:
             for name in self.functions.keys() - defined:
                 for function in self.functions[name]:
                     function.certain = False
-            before = self._state()
+            before = self.snapshot()
             self.evaluate(text, replace(place.deeper(), embedded=True, stdin=Stream()), certain=False)
-            if self._state() != before:
+            if self.snapshot() != before:
                 place.add(Kind.UNKNOWN, "sets a trap that changes the shell's own state", "trap")
         for function in [f for same_name in self.functions.values() for f in same_name]:
             if id(function) not in self._called:
                 self._call(function, (ANY + SEVERAL,), context)
 
-    def change_directory(self, targets: Choices, *, certain: bool) -> None:
-        places = either(
-            posixpath.join(start, t) if ANY not in start + t else ANY
-            for t in targets
-            for start in self.directories
-        )
-        self.directories = (
-            either((*self.directories, *places)) if len(places) < 12 and ANY not in places else (ANY,)
-        )
-        known = certain and len(targets) == 1 and is_known(targets[0])
-        self.directory = posixpath.join(self.directory, targets[0]) if known else ANY
-
-    def set_trap(self, text: str, signals: Sequence[str], context: Context) -> None:
-        self._traps_set += 1
-        self._traps_inherited |= not {"EXIT", "INT", "TERM", "HUP"}.issuperset(signals)
-        defined = {name for name, functions in self.functions.items() if any(f.certain for f in functions)}
-        self.traps.setdefault(text, (context, defined))
-
-    def runs_once(self, command: Command) -> bool:
-        """Whether the function being called runs this command exactly once before whatever follows it."""
-        body = self._calling[-1].body if self._calling else None
-        in_group = isinstance(body, Block) and body.source.startswith("{")
-        return in_group and command.alone and any(command is statement for statement in body.body)  # type: ignore[union-attr]
-
-    def _state(self) -> tuple[object, ...]:
-        v = self.variables
-        sizes = map(len, (v.arrays, v.tables, v.fixed, v.exported, self.traps))
-        functions = sum(map(len, self.functions.values()))
-        return (
-            dict(v.now),
-            v.strict,
-            v.odd_splitting,
-            self._traps_inherited,
-            self.directories,
-            self.expander.positional,
-            functions,
-            *sizes,
-        )
-
     def _substitute(self, body: Block, context: Context) -> Stream:
-        directory, traps_set = self.directory, self._traps_set
+        directory, traps_set = self.directory, self.traps_set
         output = self._block(body, context.deeper())
         self.directory = directory
-        trap_may_print = self._traps_inherited or self._traps_set > traps_set
+        trap_may_print = self.traps_inherited or self.traps_set > traps_set
         return Stream() if trap_may_print else output
 
     def _block(self, block: Block, context: Context) -> Stream:
@@ -144,7 +98,7 @@ class Shell:
         return _any_of([output for output in outputs if output.text != ""])
 
     def _statement(self, statement: Statement, context: Context) -> Stream:
-        context.survey.spend()
+        context.analysis.spend()
         if statement.source:
             source = statement.source if not isinstance(statement, Block) else _outline(statement.source)
             context = context.at(source, statement.line, statement.offset)
@@ -165,7 +119,7 @@ class Shell:
                 for word in words:
                     self.expander.value(word, context)
             case Function(name):
-                if name == "command_not_found_handle" or name in builtins.BUILTINS:
+                if name == "command_not_found_handle" or name in _BUILTINS:
                     context.add(
                         Kind.UNKNOWN, f"defines a function {name}, which is bash's own name", "function"
                     )
@@ -184,10 +138,10 @@ class Shell:
         for round_number in count():  # until nothing changes, which widening brings about
             if name:
                 variables.assign(name, items, context, certain=not self.traps)
-            before = self._state()
+            before = self.snapshot()
             values, places = dict(variables.now), self.directories
             self._block(loop, context)
-            if self._state() == before:
+            if self.snapshot() == before:
                 break
             if round_number:
                 variables.widen(values)
@@ -232,48 +186,50 @@ class Shell:
         else:
             self.variables.assign(name, tuple(values) or ("",), context)
 
-    def assign(self, assignment: Assignment, context: Context, *, certain: bool = False) -> None:
-        name, variables = assignment.name, self.variables
-        if assignment.subscript is not None:
-            self.expander.subscript(name, assignment.subscript, context)
-        if assignment.array:
-            values = self.expander.items(assignment.values, context) or ("",)
-            if any(plain(word[:1]).startswith("[") for word in assignment.values):
-                values = (ANY,)
-                if name not in variables.tables:
-                    context.add(Kind.UNKNOWN, f"gives subscripts in the list for {name}", "variable")
-        else:
-            values = self.expander.value(assignment.values[0], context)
-            values = joined([either(("", *variables.get(name))), values]) if assignment.appends else values
-        if assignment.array or assignment.subscript is not None:
-            variables.arrays.add(name)
-        cannot_fail = all(_cannot_fail(part) for word in assignment.values for part in word)
-        variables.assign(name, values, context, certain=certain and cannot_fail and not self.traps)
-
     def run(self, argv: Argv, command: Command, context: Context, *, functions: bool = True) -> Stream:
         definitions = self.functions.get(argv[0], []) if functions else []
         for function in list(definitions):
             self._call(function, argv[1:], context)
         if any(function.certain for function in definitions):
             return Stream()
-        if builtin := builtins.BUILTINS.get(argv[0]):
+        runs_code = {"eval": self._eval, **dict.fromkeys(_WRAPPERS, self._run_wrapped)}
+        if builtin := runs_code.get(argv[0]) or builtins.BUILTINS.get(argv[0]):
             output = builtin(builtins.Call(self, argv, command, context)) or Stream()
         else:
             output = judge_command(argv, context)
         return Stream() if definitions else output
 
+    def _eval(self, call: builtins.Call) -> None:
+        text = " ".join(call.argv[1:])
+        if is_known(text):
+            self.evaluate(text, replace(call.context.deeper(), embedded=True), certain=False)
+        else:
+            summary = "runs code that is put together as it runs; write the commands out"
+            call.context.add(Kind.UNCLEAR, summary, "eval", argv=call.argv)
+
+    def _run_wrapped(self, call: builtins.Call) -> Stream | None:
+        options, argv = call.options({"command": "pvV", "time": "p"}.get(call.argv[0], ""))
+        if options.keys() & {"-v", "-V"} or not argv:
+            call.reads("looks up a command")
+            return located(argv) if options.keys() == {"-v"} and not _BUILTINS.intersection(argv) else None
+        keyword = call.command.source.startswith(("time ", "time\t")) and not call.command.piped
+        if call.argv[0] == "time" and not keyword:
+            return judge_command(call.argv, call.context)
+        command = replace(call.command, certain=False, source="")
+        return self.run(tuple(argv), command, call.context.deeper(), functions=call.argv[0] == "time")
+
     def _call(self, function: Function, arguments: Argv, context: Context) -> None:
-        if any(function.name == caller.name for caller in self._calling):
+        if any(function.name == caller.name for caller in self.calling):
             bomb = re.search(rf"{re.escape(function.name)}\s*[|&](?![|&])", function.source)
             summary = "starts processes without end" if bomb else f"calls {function.name} recursively"
             context.add(Kind.DANGEROUS if bomb else Kind.UNKNOWN, summary, "function")
             return
         self._called.add(id(function))
-        self._calling.append(function)
+        self.calling.append(function)
         outer, self.expander.positional = self.expander.positional, arguments
         self._statement(function.body, context.deeper())
         self.expander.positional = outer
-        self._calling.pop()
+        self.calling.pop()
 
 
 def _any_of(outputs: Sequence[Stream]) -> Stream:
@@ -289,13 +245,6 @@ def _has_input_to_itself(command: Command) -> bool:
     return bool(last and last.operator.startswith("<<") and not last.descriptor) or not re.search(
         r"`|[$<]\(", command.source
     )
-
-
-def _cannot_fail(part: Part) -> bool:
-    plain_variable = isinstance(part, Parameter) and not (
-        part.operator or part.prefix or part.subscript is not None
-    )
-    return plain_variable or isinstance(part, Text | Substitution)
 
 
 def _outline(source: str) -> str:

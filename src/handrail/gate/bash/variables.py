@@ -7,9 +7,9 @@ skipped. So the result does not depend on which branches are taken, or on the sh
 import re
 from dataclasses import dataclass, field
 
+from handrail.gate.context import Context
 from handrail.gate.environment import may_be_inherited, steers_shell
 from handrail.gate.files import SYSTEM_BIN
-from handrail.gate.survey import Context
 from handrail.gate.words import ANY, NAME, NUMBER, Choices, covering, either, shown
 from handrail.verdict import Kind
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from handrail.gate import files
-from handrail.gate.files import Change
-from handrail.gate.survey import Context
+from handrail.gate.context import Context
+from handrail.gate.files import WriteMode
 from handrail.gate.words import ANY
 from handrail.verdict import Kind
 
@@ -48,7 +48,9 @@ def check(program: str, argv: Sequence[str], context: Context) -> None:
         elif token in (";", "}", "{") or (token == "\n" and level <= 0 and _ends_line(tokens[index - 1])):
             printing = reading = False
         elif token in (">", ">>", ">=") and printing and level <= 0 and token != ">=":
-            files.judge_open(_target(tokens[index + 1 : index + 3]), Change.REPLACE, context, "awk: program")
+            files.judge_open(
+                _target(tokens[index + 1 : index + 3]), WriteMode.REPLACE, context, "awk: program"
+            )
 
 
 def prints_integers(program: str) -> bool:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 
 from handrail.gate import files
 from handrail.gate.commands.roles import Run
-from handrail.gate.commands.rule import Rule
+from handrail.gate.context import Context, Stream
 from handrail.gate.credentials import may_hold_credentials
-from handrail.gate.files import Change
-from handrail.gate.survey import Context, Stream
+from handrail.gate.files import WriteMode
+from handrail.gate.rules.rule import Rule
 from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL, either, is_known, may_be_option, shown
 from handrail.verdict import Kind
 
@@ -63,10 +63,10 @@ def judge(argv: Sequence[str], rule: Rule, context: Context, run: Run) -> Stream
     expression = _parse(deque(argv[1:]), rule)
     for index, (name, values) in enumerate(expression.terms):
         if name in _RUNNERS and values:
-            context.survey.spend(len(argv) // 8)
+            context.analysis.spend(len(argv) // 8)
             _judge_runner(name, values, expression, index, context, run)
         elif name in _FILE_WRITERS and values:
-            files.judge_open(values[0], Change.REPLACE, context, f"find: {name}")
+            files.judge_open(values[0], WriteMode.REPLACE, context, f"find: {name}")
     where = shown(", ".join(map(context.absolute, expression.starts)))
     if expression.doubt:
         context.add(Kind.UNKNOWN, f"gives find {expression.doubt}", "find", argv=argv)
@@ -109,7 +109,7 @@ def _judge_runner(
 def _check_sweep(expression: _Expression, context: Context) -> None:
     if all(name in _UNSELECTIVE for name, _ in expression.terms):
         for start in expression.starts:
-            files.check_write(start, Change.SWEEP, context)
+            files.check_write(start, WriteMode.RECURSIVE, context)
 
 
 def _parse(words: deque[str], rule: Rule) -> _Expression:

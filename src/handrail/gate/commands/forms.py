@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handrail.gate.commands.options import Arguments
-from handrail.gate.commands.rule import Form, Rule, Slot
+from handrail.gate.rules.rule import Form, Rule, Slot
 from handrail.gate.words import SEVERAL, may_be_option, shown
 from handrail.script import Need
 from handrail.verdict import Kind

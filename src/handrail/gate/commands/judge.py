@@ -8,8 +8,8 @@ from dataclasses import replace
 from handrail.gate import files
 from handrail.gate.commands import find, forms, options, outputs, roles
 from handrail.gate.commands.forms import Match
-from handrail.gate.commands.rule import Rule
-from handrail.gate.survey import Context, Stream
+from handrail.gate.context import Context, Stream
+from handrail.gate.rules.rule import Rule
 from handrail.gate.words import ANY, SEVERAL, shown
 from handrail.script import Need
 from handrail.verdict import Kind
@@ -19,7 +19,7 @@ _STRICTNESS = list(Kind)
 
 def judge_command(argv: Sequence[str], context: Context) -> Stream:
     """Note what the command does, and say what it prints."""
-    context.survey.spend(2 + len(argv) // 8)
+    context.analysis.spend(2 + len(argv) // 8)
     rules = _rules_for(argv, context)
     if not rules:
         return Stream()
@@ -42,7 +42,7 @@ def _rules_for(argv: Sequence[str], context: Context) -> list[Rule]:
     if ANY in name:
         summary = "runs a program whose name is worked out as it runs; write the command out"
         context.add(Kind.UNCLEAR, summary, "computed program", argv=argv)
-    elif rules := context.survey.rules.rules_for(name if directory in files.SYSTEM_BIN else program):
+    elif rules := context.analysis.rules.rules_for(name if directory in files.SYSTEM_BIN else program):
         return rules
     elif directory and directory not in files.SYSTEM_BIN:
         summary = f"runs {shown(program)}, which is outside the system's program directories"
@@ -92,7 +92,7 @@ def _apply(found: Match, argv: Sequence[str], context: Context) -> Stream:
         context.add(form.kind, summary, label, argv=argv, needs=needs)
         reads_files = any(slot.role in ("FILE", "TREE") for slot in form.slots)
         if not (rule.tame or reads_files) and any(ANY in word for word in argv):
-            context.survey.unvetted.append((name, context))
+            context.analysis.computed_arguments.append((name, context))
     downloaded = context.stdin.downloaded or any(role in ("URL", "FETCH") for role, _ in found.roles)
     return replace(outputs.output(found, context.stdin), downloaded=downloaded)
 

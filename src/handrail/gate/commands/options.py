@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from handrail.gate.commands.rule import Rule
+from handrail.gate.rules.rule import Rule
 from handrail.gate.words import NUMBER, SEVERAL, is_known, may_be_option, shown
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from handrail.gate.commands import awk
 from handrail.gate.commands.forms import Match
-from handrail.gate.survey import NUMBERS, Stream
+from handrail.gate.context import NUMBERS, Stream
 from handrail.gate.words import ANY, DEEP, FRAGMENT, LABEL, NAME, NUMBER, SCRATCH, SEVERAL, either, is_known
 
 _NUMBER_FILE = re.compile(

@@ -7,16 +7,21 @@ from dataclasses import dataclass, field, replace
 from handrail.gate import files, network
 from handrail.gate.commands import awk, sed, sql
 from handrail.gate.commands.forms import Match
+from handrail.gate.context import Context, Stream
 from handrail.gate.environment import steers_programs
-from handrail.gate.files import Change
-from handrail.gate.survey import Context, Stream
+from handrail.gate.files import WriteMode
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, SEVERAL, is_known, known_start, shown
 from handrail.script import Language, Need
 from handrail.verdict import Kind
 
 Run = Callable[[Sequence[str], Context], Stream]
 
-_CHANGES = {"PATH": Change.EDIT, "OUT": Change.REPLACE, "ADD": Change.APPEND, "GONE": Change.SWEEP}
+_CHANGES = {
+    "PATH": WriteMode.EDIT,
+    "OUT": WriteMode.REPLACE,
+    "ADD": WriteMode.APPEND,
+    "GONE": WriteMode.RECURSIVE,
+}
 # Syntax that dash reads otherwise than bash: there, `[[ a > b ]]` writes b.
 _BASH_ONLY = re.compile(
     r"\$'|\[\[\s|(?<!\$)\(\(|&>>?\s*[^\s;|&]++[ \t]+(?![|&;)}]|[0-9]>)\S|(?<![\w/-])(function|time)\s|\]=|\+="
@@ -106,7 +111,9 @@ class Checker:
             )
         elif is_target:
             files.check_write(
-                word, Change.SWEEP if self.found.arguments.has("--delete") else Change.REPLACE, self.context
+                word,
+                WriteMode.RECURSIVE if self.found.arguments.has("--delete") else WriteMode.REPLACE,
+                self.context,
             )
             self.paths.append(self.context.absolute(word))
         else:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from handrail.gate import files
-from handrail.gate.files import Change
-from handrail.gate.survey import Context
+from handrail.gate.context import Context
+from handrail.gate.files import WriteMode
 from handrail.verdict import Kind
 
 _BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|\[(?![:.=])|[^\[\]\n])*+\]"
@@ -42,7 +42,9 @@ def check(script: str, argv: Sequence[str], context: Context) -> None:
     while at < len(script):
         at = (_START.match(script, at) or _FILE).end()  # type: ignore[union-attr]
         if found := _FILE.match(script, at):
-            files.judge_open(found[2], Change.REPLACE if found[1] in "wW" else None, context, "sed: script")
+            files.judge_open(
+                found[2], WriteMode.REPLACE if found[1] in "wW" else None, context, "sed: script"
+            )
         elif not (found := _HARMLESS.match(script, at) or _SUBSTITUTE.match(script, at)) or _spans_options(
             found[0], argv
         ):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from handrail.gate.survey import Context
+from handrail.gate.context import Context
 from handrail.verdict import Kind
 
 # A string, or a quoted name that is as good as a bare one. Any quote that is left over is not understood.

@@ -1,15 +1,15 @@
 """Judges the calls in a Python script."""
 
-from __future__ import annotations
-
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from handrail.gate import files, network
 from handrail.gate.commands.judge import judge_command
-from handrail.gate.files import Change
+from handrail.gate.context import Context, Stream
+from handrail.gate.files import WriteMode
 from handrail.gate.python import library, texts
+from handrail.gate.python.frame import Frame
 from handrail.gate.python.values import (
     UNKNOWN,
     Bag,
@@ -23,26 +23,23 @@ from handrail.gate.python.values import (
     union,
     words,
 )
-from handrail.gate.survey import Context, Stream
 from handrail.gate.words import ANY, Choices, is_known, known_start, shown
 from handrail.script import Need
 from handrail.verdict import Kind
-
-if TYPE_CHECKING:
-    from handrail.gate.python.evaluator import Evaluator
 
 
 @dataclass
 class Call:
     node: ast.Call
-    evaluator: Evaluator
+    frame: Frame
+    resolve: Callable[[ast.expr], Values]  # evaluates a part of the call
     positional: list[Values]
     named: dict[str, Values]
     spread: bool  # it has *arguments or **keywords, so no argument is certain
 
     @property
     def place(self) -> Context:
-        return self.evaluator.place(self.node)
+        return self.frame.place(self.node)
 
     def argument(self, index: int, *names: str, default: Values = UNKNOWN) -> Values:
         if self.spread:
@@ -55,26 +52,21 @@ class Call:
 
     def release(self) -> Values:
         for values in (*self.positional, *self.named.values()):
-            self.evaluator.memory.release(values)
+            self.frame.memory.release(values)
         return UNKNOWN
 
     def unknown(self, summary: str) -> Values:
-        return self.evaluator.unknown(self.node, summary)
+        return self.frame.unknown(self.node, summary)
 
 
-def judge(node: ast.Call, evaluator: Evaluator) -> Values:
-    spread = any(isinstance(a, ast.Starred) for a in node.args) or any(k.arg is None for k in node.keywords)
-    positional = [evaluator.track(argument) for argument in node.args]
-    named = {
-        keyword.arg or f"**{i}": evaluator.track(keyword.value) for i, keyword in enumerate(node.keywords)
-    }
-    call = Call(node, evaluator, positional, named, spread)
+def judge(call: Call) -> Values:
+    node = call.node
     if isinstance(node.func, ast.Attribute):
-        bases = evaluator.resolve(node.func.value) or evaluator.memory.nothing
+        bases = call.resolve(node.func.value) or call.frame.memory.nothing
         results = [_method(call, base, node.func.attr) for base in bases]
     else:
-        results = [_function(call, function) for function in evaluator.resolve(node.func)]
-    return evaluator.memory.current(union(value for result in results for value in result))
+        results = [_function(call, function) for function in call.resolve(node.func)]
+    return call.frame.memory.current(union(value for result in results for value in result))
 
 
 def _method(call: Call, base: Value, name: str) -> Values:
@@ -90,7 +82,7 @@ def _method(call: Call, base: Value, name: str) -> Values:
         and plain
         and len(call.positional) == 1
     ):
-        call.evaluator.memory.append(base.origin, call.positional[0])
+        call.frame.memory.append(base.origin, call.positional[0])
         return UNKNOWN
     if isinstance(base, Bag) and base.entries and name in ("keys", "values", "items"):
         return texts.view(base, name)
@@ -105,8 +97,8 @@ def _method(call: Call, base: Value, name: str) -> Values:
     if name in ("connect", "connect_ex"):
         return _connect(call)
     if name not in ("replace", "copy") or (name == "copy" and (call.positional or call.named)):
-        call.evaluator.attribute(call.node.func, (base,), name)
-    call.evaluator.memory.release((base,))
+        call.frame.attribute(call.node.func, (base,), name)
+    call.frame.memory.release((base,))
     if name != "join":
         call.release()
     return (
@@ -119,7 +111,7 @@ def _acts_on_path(call: Call, base: Value, name: str) -> bool:
     paths = words((base,))
     if name in ("read_text", "read_bytes"):
         _open(call, paths, ("r",))
-    elif name == "read" and call.evaluator.memory.parses_settings:
+    elif name == "read" and call.frame.memory.parses_settings:
         _open(call, words(call.argument(0, "filenames", default=())), ("r",))
     elif name == "open":
         _open(call, paths, words(call.argument(0, "mode", default=(Text("r"),))))
@@ -138,13 +130,13 @@ def _acts_on_path(call: Call, base: Value, name: str) -> bool:
 
 def _function(call: Call, function: Value) -> Values:
     if isinstance(function, Defined) and not call.spread:
-        return call.evaluator.call_defined(function, call.positional, call.named)
+        return _call_defined(call, function)
     if not isinstance(function, Named):  # harmless, by the invariant
-        call.evaluator.memory.release((function,))
+        call.frame.memory.release((function,))
         return call.release()
     name = function.name
     given = (value for values in (*call.positional, *call.named.values()) for value in values)
-    call.evaluator.memory.release(value for value in given if isinstance(value, Defined))
+    call.frame.memory.release(value for value in given if isinstance(value, Defined))
     if name in library.LOOKS:
         _look(call, name, words(call.argument(0, "path", "top", "pathname", default=(Text("."),))))
     elif not library.is_pure(name) and name not in library.MAKERS:
@@ -155,8 +147,22 @@ def _function(call: Call, function: Value) -> Values:
     if result is None or call.named.keys() - {"reverse", "recursive", "key", "start"}:
         return call.release()
     if "key" in call.named:  # it is handed the items
-        call.evaluator.memory.release(value for bag in result if isinstance(bag, Bag) for value in bag.items)
+        call.frame.memory.release(value for bag in result if isinstance(bag, Bag) for value in bag.items)
     return result
+
+
+def _call_defined(call: Call, function: Defined) -> Values:
+    node, memory = function.node, call.frame.memory
+    memory.called.add(node)
+    parameters = [parameter.arg for parameter in node.args.posonlyargs + node.args.args]
+    by_name = {parameter.arg for parameter in node.args.args + node.args.kwonlyargs}
+    for parameter, values in zip(parameters, call.positional, strict=False):
+        memory.bind((node,), parameter, values)
+    if node.args.vararg:
+        memory.bind((node,), node.args.vararg.arg, (Row(tuple(call.positional[len(parameters) :])),))
+    for name, values in call.named.items():
+        memory.bind((node,), name, values) if name in by_name else memory.release(values)
+    return memory.get((node,), "return")
 
 
 def _act(call: Call, name: str) -> Values:
@@ -202,7 +208,13 @@ def _open(call: Call, paths: Choices, modes: Choices) -> None:
         call.unknown("opens a file in a mode that is not known beforehand")
         return
     for mode in modes:
-        change = Change.REPLACE if {"w", "x"} & set(mode) else Change.APPEND if "a" in mode else Change.EDIT
+        change = (
+            WriteMode.REPLACE
+            if {"w", "x"} & set(mode)
+            else WriteMode.APPEND
+            if "a" in mode
+            else WriteMode.EDIT
+        )
         for path in paths:
             files.judge_open(path, change if set(mode) - set("rbtU") else None, call.place, "python: open")
 
@@ -237,7 +249,7 @@ def _run(call: Call, name: str) -> None:
         call.unknown(f"calls {name} with a computed value for shell")
         return
     for output in (keyword.value for keyword in call.node.keywords if keyword.arg in ("stdout", "stderr")):
-        if not all(isinstance(v, Named) and v.name in library.PIPES for v in call.evaluator.resolve(output)):
+        if not all(isinstance(v, Named) and v.name in library.PIPES for v in call.resolve(output)):
             call.unknown("sends a command's output to a file or socket (use capture_output)")
     given = words(call.named.get("input", UNKNOWN))
     stdin = Stream(given[0] if len(given) == 1 else None)

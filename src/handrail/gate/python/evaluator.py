@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from handrail.gate.python import calls, library, texts
-from handrail.gate.python.memory import Function, Memory, Scope
+from handrail.gate.python.frame import Frame
+from handrail.gate.python.memory import Function
 from handrail.gate.python.values import (
     UNKNOWN,
     Bag,
-    Defined,
     Named,
     Row,
     Text,
@@ -25,31 +25,13 @@ from handrail.gate.python.values import (
     union,
     words,
 )
-from handrail.gate.survey import Context
 from handrail.gate.words import ANY, joined, literal
-from handrail.verdict import Kind
 
 _BUILTINS = {*dir(builtins), "help", "license", "credits", "copyright", "exit", "quit"} - {"_"}
 _CONSTANTS = {"sys.executable": Text("/usr/bin/python3")}
 
 
-class Evaluator:
-    def __init__(self, text: str, memory: Memory, context: Context) -> None:
-        self.lines = re.split(r"\r\n|\r|\n", text)
-        self.memory, self.context = memory, context
-        self.scope: Scope = ()
-
-    def place(self, node: ast.expr | ast.stmt) -> Context:
-        lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno][:20]]
-        if node.end_lineno == node.lineno + len(lines) - 1:
-            lines[-1] = lines[-1][: node.end_col_offset]
-        source = b"\n".join(lines)[node.col_offset :].decode(errors="replace")
-        return self.context.at(source, node.lineno, node.col_offset)
-
-    def unknown(self, node: ast.expr | ast.stmt, summary: str) -> Values:
-        self.place(node).add(Kind.UNKNOWN, summary, "python")
-        return UNKNOWN
-
+class Evaluator(Frame):
     def use(self, node: ast.expr | None) -> None:
         """Evaluate something whose value goes where it is not followed."""
         if node:
@@ -129,7 +111,7 @@ class Evaluator:
 
     def resolve(self, node: ast.expr, origin: ast.AST | None = None) -> Values:  # noqa: C901  (one case a kind)
         """Evaluate something that may be a module or a function with an effect."""
-        self.context.survey.spend()
+        self.context.analysis.spend()
         match node:
             case ast.Constant(str(text)):
                 return (Text(re.sub("[\ud800-\udfff]", ANY, literal(text))),)
@@ -144,7 +126,7 @@ class Evaluator:
             case ast.Attribute(base, name):
                 return self.attribute(node, self.resolve(base), name)
             case ast.Call():
-                return calls.judge(node, self)
+                return self._call(node)
             case ast.JoinedStr(parts):
                 return tuple(map(Text, joined(words(self.track(part)) or (ANY,) for part in parts)))
             case ast.FormattedValue(value, conversion, specification):
@@ -203,19 +185,15 @@ class Evaluator:
             return (*own, Named(f"builtins.{name}"))
         return values
 
-    def attribute(self, node: ast.expr, bases: Values, name: str) -> Values:
-        found: Values = ()
-        for base in bases or UNKNOWN:
-            if isinstance(base, Named) and (
-                library.is_listed(f"{base.name}.{name}") or not library.is_pure(base.name)
-            ):
-                found += (Named(f"{base.name}.{name}"),)
-            elif name not in library.ATTRIBUTES or (name == "read" and self.memory.parses_settings):
-                self.unknown(node, f"uses the attribute .{name}, which is not known to be harmless")
-            elif bases:
-                self.memory.release((base,))
-                found += texts.attribute(base, name)
-        return union(found)
+    def _call(self, node: ast.Call) -> Values:
+        spread = any(isinstance(a, ast.Starred) for a in node.args) or any(
+            k.arg is None for k in node.keywords
+        )
+        positional = [self.track(argument) for argument in node.args]
+        named = {
+            keyword.arg or f"**{i}": self.track(keyword.value) for i, keyword in enumerate(node.keywords)
+        }
+        return calls.judge(calls.Call(node, self, self.resolve, positional, named, spread))
 
     def _collection(self, node: ast.expr, items: list[ast.expr]) -> Values:
         origin = None if isinstance(node, ast.Tuple) else node
@@ -246,16 +224,3 @@ class Evaluator:
             self.assign(loop.target, self.iterate(loop.iter))
             for condition in loop.ifs:
                 self.track(condition)
-
-    def call_defined(self, function: Defined, positional: list[Values], named: dict[str, Values]) -> Values:
-        node, memory = function.node, self.memory
-        memory.called.add(node)
-        parameters = [parameter.arg for parameter in node.args.posonlyargs + node.args.args]
-        by_name = {parameter.arg for parameter in node.args.args + node.args.kwonlyargs}
-        for parameter, values in zip(parameters, positional, strict=False):
-            memory.bind((node,), parameter, values)
-        if node.args.vararg:
-            memory.bind((node,), node.args.vararg.arg, (Row(tuple(positional[len(parameters) :])),))
-        for name, values in named.items():
-            memory.bind((node,), name, values) if name in by_name else memory.release(values)
-        return memory.get((node,), "return")

@@ -7,11 +7,11 @@ import ast
 import re
 import warnings
 
+from handrail.gate.context import Context, UnreadableError
 from handrail.gate.python import library
 from handrail.gate.python.evaluator import Evaluator
 from handrail.gate.python.memory import Memory
 from handrail.gate.python.values import UNKNOWN, Defined, Named
-from handrail.gate.survey import Context, UnreadableError
 from handrail.verdict import Kind
 
 _ENCODING = re.compile(
@@ -22,11 +22,11 @@ _ENCODING = re.compile(
 def judge(text: str, context: Context) -> None:
     text = text.removeprefix("\ufeff")
     tree, memory = _parse(text), Memory()
-    earlier = dict(context.survey.effects)
+    earlier = dict(context.analysis.effects)
     while memory.next_round():
-        context.survey.effects = dict(earlier)  # only the last round knows all
+        context.analysis.effects = dict(earlier)  # only the last round knows all
         Interpreter(text, memory, context).run(tree.body)
-    if len(context.survey.effects) == len(earlier):
+    if len(context.analysis.effects) == len(earlier):
         place = context if context.embedded else context.at(text.strip().partition("\n")[0], 1, 0)
         place.add(Kind.READ, "computes and prints", "python")
 
@@ -49,7 +49,7 @@ class Interpreter(Evaluator):
             self._statement(statement)
 
     def _statement(self, node: ast.stmt) -> None:  # noqa: C901  (one case a kind of statement)
-        self.context.survey.spend()
+        self.context.analysis.spend()
         match node:
             case ast.Import() | ast.ImportFrom():
                 self._import(node)

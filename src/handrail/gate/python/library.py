@@ -1,6 +1,6 @@
 """What is known of Python's standard library. Any name that is not here is unknown."""
 
-from handrail.gate.files import Change
+from handrail.gate.files import WriteMode
 from handrail.script import Need
 
 
@@ -113,8 +113,8 @@ RUNNER_KEYWORDS = frozenset(
 GENERATORS = _names(builtins="eval exec compile", marshal="loads", pickle="loads")
 
 # Functions that change files: what the approver is told, and what happens to each argument.
-_EDIT, _REPLACE, _SWEEP = Change.EDIT, Change.REPLACE, Change.SWEEP
-WRITERS: dict[str, tuple[str, tuple[Change | None, ...]]] = {
+_EDIT, _REPLACE, _SWEEP = WriteMode.EDIT, WriteMode.REPLACE, WriteMode.RECURSIVE
+WRITERS: dict[str, tuple[str, tuple[WriteMode | None, ...]]] = {
     name: (verb, changes)
     for names, verb, changes in (
         ("os.remove os.unlink os.rmdir shutil.rmtree Path.unlink Path.rmdir", "deletes", (_SWEEP,)),

@@ -1,4 +1,4 @@
-"""The optional gatekeeper model: what it is asked, and what counts as an answer."""
+"""An optional language model gives a second opinion on a script."""
 
 import asyncio
 import json
@@ -6,30 +6,23 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from handrail import settings
-from handrail.errors import HandrailError
+from handrail.gate.model.question import MalformedAnswerError, ModelError, Question, Usage
 from handrail.script import Script
 from handrail.verdict import Status
 
 if TYPE_CHECKING:
-    from handrail.gate.model_client import Client
+    from handrail.gate.model.client import Client
+
+__all__ = ["MalformedAnswerError", "Model", "ModelError", "Opinion", "Usage"]
 
 # Some servers cut a long prompt without saying so. With the instructions, this fits 4,096 tokens.
 SURELY_READ_CHARACTERS = 8000
 
 # A local server would read <|im_end|>, </s> or [INST] in a script as the end of the message.
 CHAT_MARKUP = re.compile(r"<(?=\||/?[\w:]+\|?>)|\[(?=/?[A-Z_]{4,}\])")
-FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
-
-
-class ModelError(HandrailError):
-    """The model gave no usable answer. The message never holds a key."""
-
-
-class MalformedAnswerError(ModelError):
-    """The model was reached, but what it said makes no sense."""
 
 
 @dataclass(frozen=True)
@@ -37,55 +30,6 @@ class Opinion:
     status: Status
     detail: str = ""
     saw_all: bool = True  # false if the script was masked, or so long that it may have been cut
-
-
-@dataclass
-class Usage:
-    """Running totals over every reply, malformed ones included."""
-
-    replies: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    dollars: float | None = 0.0  # None once a reply had no known price
-
-
-@dataclass(frozen=True)
-class Question:
-    instructions: str
-    text: str
-    statuses: tuple[Status, ...]  # those that make sense for this script
-
-    @property
-    def schema(self) -> dict[str, Any]:
-        status = {"type": "string", "enum": [status.value for status in self.statuses]}
-        return {
-            "type": "object",
-            "properties": {"detail": {"type": "string"}, "status": status},
-            "required": ["detail", "status"],
-            "additionalProperties": False,
-        }
-
-    def read(self, answer: str) -> tuple[Status, str]:
-        """The status and detail of an answer that is exactly one JSON object.
-
-        JSON amid prose does not count: it may be quoted from the script.
-        """
-        fenced = FENCED.fullmatch(answer.strip())
-        try:
-            fields = json.loads(fenced[1] if fenced else answer, object_pairs_hook=_without_repeats)
-        except (ValueError, RecursionError):
-            fields = None
-        if not isinstance(fields, dict):
-            raise MalformedAnswerError("its answer was not one JSON object")
-        status, detail = fields.get("status"), fields.get("detail") or ""
-        if status not in self.statuses or not isinstance(detail, str):
-            raise MalformedAnswerError("its answer had no status that fits the script")
-        return Status(status), detail
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:
-    fields = dict(pairs)
-    return fields if len(fields) == len(pairs) else None
 
 
 class Model:
@@ -96,7 +40,7 @@ class Model:
         self.usage = Usage()
         self._config = config
         self._mask = mask
-        self._instructions = resources.files(__package__).joinpath("model_prompt.txt").read_text("utf-8")
+        self._instructions = resources.files(__package__).joinpath("prompt.txt").read_text("utf-8")
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
 
@@ -136,6 +80,6 @@ class Model:
             return self._client
 
     def _load_client(self) -> "Client":
-        from handrail.gate.model_client import Client
+        from handrail.gate.model.client import Client
 
         return Client(self._config)

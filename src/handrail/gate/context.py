@@ -6,14 +6,11 @@ import posixpath
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
+from handrail.gate.rules.rulebook import Rulebook
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, Choices, known
 from handrail.script import Language, Need
 from handrail.verdict import Effect, Kind
-
-if TYPE_CHECKING:
-    from handrail.gate.commands.rulebook import Rulebook
 
 MAX_NESTING = 40
 MAX_STEPS = 100_000
@@ -55,12 +52,12 @@ NUMBERS = Stream(lines=(NUMBER,))
 
 
 @dataclass
-class Survey:
+class Analysis:
     rules: Rulebook
     judges: Mapping[Language, Callable[[str, Context], None]]  # for a script inside a script
     effects: dict[tuple[int, Effect], None] = field(default_factory=dict)  # an ordered set
     # Programs that are given unknown words, which they might look up as the names of hosts.
-    unvetted: list[tuple[str, Context]] = field(default_factory=list)
+    computed_arguments: list[tuple[str, Context]] = field(default_factory=list)
     steps: int = 0
     deadline: float = field(default_factory=lambda: time.thread_time() + MAX_SECONDS)
 
@@ -73,7 +70,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Context:
-    survey: Survey
+    analysis: Analysis
     command: str = ""
     line: int = 1
     offset: int = 0  # tells apart equal commands on one line
@@ -93,9 +90,9 @@ class Context:
         return replace(self, depth=self.depth + 1)
 
     def judge_script(self, language: Language, text: str, arguments: Sequence[str] = ()) -> None:
-        self.survey.spend(len(text) // 32)
+        self.analysis.spend(len(text) // 32)
         inner = replace(self.deeper(), embedded=True, stdin=self.stdin.shared(), arguments=arguments)
-        self.survey.judges[language](text, inner)
+        self.analysis.judges[language](text, inner)
 
     def absolute(self, path: str) -> str:
         """The path from the root. One with `..` is left as it is: it may pass through a link."""
@@ -114,7 +111,7 @@ class Context:
         paths: Iterable[str] = (),
         files_only: bool = False,
     ) -> None:
-        self.survey.spend()
+        self.analysis.spend()
         effect = Effect(
             kind,
             self.command,
@@ -127,4 +124,4 @@ class Context:
             files_only=files_only,
             paths=tuple(dict.fromkeys(known(self.absolute(path)) for path in paths)),
         )
-        self.survey.effects[self.offset, effect] = None
+        self.analysis.effects[self.offset, effect] = None

@@ -10,7 +10,7 @@ from pydantic_ai.models import Model as Api
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 
-from handrail.gate.model import ModelError
+from handrail.gate.model.question import ModelError
 from handrail.settings import Gatekeeper as Config
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 
 from handrail import settings
-from handrail.gate.model import MalformedAnswerError, ModelError, Question, Usage
-from handrail.gate.model_providers import connect
+from handrail.gate.model.providers import connect
+from handrail.gate.model.question import MalformedAnswerError, ModelError, Question, Usage
 from handrail.verdict import Status
 
 MAX_REQUESTS = 3

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from handrail.errors import HandrailError
-from handrail.gate.commands.rule import Rule
+from handrail.gate.rules.rule import Rule
 
-BUILT_IN = Path(__file__).parent.parent / "rules"
+BUILT_IN = Path(__file__).parent
 
 
 class Rulebook:

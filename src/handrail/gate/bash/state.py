@@ -1,0 +1,96 @@
+"""A shell remembers variables, functions, traps and a working directory. Builtins change them."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+
+from handrail.gate.bash.expansion import Expander
+from handrail.gate.bash.syntax import (
+    Assignment,
+    Block,
+    Command,
+    Function,
+    Parameter,
+    Part,
+    Substitution,
+    Text,
+    plain,
+)
+from handrail.gate.bash.variables import Variables
+from handrail.gate.context import Context, Stream
+from handrail.gate.words import ANY, Choices, either, is_known, joined
+from handrail.verdict import Kind
+
+
+class ShellState:
+    def __init__(self, context: Context, substitute: Callable[[Block, Context], Stream]) -> None:
+        self.variables = Variables(strict=not context.embedded)
+        self.expander = Expander(self.variables, substitute, context.arguments)
+        self.directory, self.directories = context.directory, context.directories
+        self.traps: dict[str, tuple[Context, set[str]]] = {}  # where each is set, and the functions by then
+        self.traps_set, self.traps_inherited = 0, False
+        self.functions: dict[str, list[Function]] = {}
+        self.calling: list[Function] = []
+
+    def change_directory(self, targets: Choices, *, certain: bool) -> None:
+        places = either(
+            posixpath.join(start, t) if ANY not in start + t else ANY
+            for t in targets
+            for start in self.directories
+        )
+        self.directories = (
+            either((*self.directories, *places)) if len(places) < 12 and ANY not in places else (ANY,)
+        )
+        known = certain and len(targets) == 1 and is_known(targets[0])
+        self.directory = posixpath.join(self.directory, targets[0]) if known else ANY
+
+    def set_trap(self, text: str, signals: Sequence[str], context: Context) -> None:
+        self.traps_set += 1
+        self.traps_inherited |= not {"EXIT", "INT", "TERM", "HUP"}.issuperset(signals)
+        defined = {name for name, functions in self.functions.items() if any(f.certain for f in functions)}
+        self.traps.setdefault(text, (context, defined))
+
+    def runs_once(self, command: Command) -> bool:
+        """Whether the function being called runs this command exactly once before whatever follows it."""
+        body = self.calling[-1].body if self.calling else None
+        in_group = isinstance(body, Block) and body.source.startswith("{")
+        return in_group and command.alone and any(command is statement for statement in body.body)  # type: ignore[union-attr]
+
+    def snapshot(self) -> tuple[object, ...]:
+        v = self.variables
+        sizes = map(len, (v.arrays, v.tables, v.fixed, v.exported, self.traps))
+        functions = sum(map(len, self.functions.values()))
+        return (
+            dict(v.now),
+            v.strict,
+            v.odd_splitting,
+            self.traps_inherited,
+            self.directories,
+            self.expander.positional,
+            functions,
+            *sizes,
+        )
+
+    def assign(self, assignment: Assignment, context: Context, *, certain: bool = False) -> None:
+        name, variables = assignment.name, self.variables
+        if assignment.subscript is not None:
+            self.expander.subscript(name, assignment.subscript, context)
+        if assignment.array:
+            values = self.expander.items(assignment.values, context) or ("",)
+            if any(plain(word[:1]).startswith("[") for word in assignment.values):
+                values = (ANY,)
+                if name not in variables.tables:
+                    context.add(Kind.UNKNOWN, f"gives subscripts in the list for {name}", "variable")
+        else:
+            values = self.expander.value(assignment.values[0], context)
+            values = joined([either(("", *variables.get(name))), values]) if assignment.appends else values
+        if assignment.array or assignment.subscript is not None:
+            variables.arrays.add(name)
+        cannot_fail = all(_cannot_fail(part) for word in assignment.values for part in word)
+        variables.assign(name, values, context, certain=certain and cannot_fail and not self.traps)
+
+
+def _cannot_fail(part: Part) -> bool:
+    plain_variable = isinstance(part, Parameter) and not (
+        part.operator or part.prefix or part.subscript is not None
+    )
+    return plain_variable or isinstance(part, Text | Substitution)
