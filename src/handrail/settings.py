@@ -101,12 +101,17 @@ class OAuthClient(Group):
 class Jwt(Group):
     jwks_uri: str = Field(description="Where the issuer publishes its keys.")
     issuer: str = Field(description="Required of every token, and advertised to clients.")
-    audience: str | None = Field(None, description="Required of every token.")
+    audience: str | None = Field(
+        None, description="What every token must name, in place of the server's URL."
+    )
 
 
 class Introspection(OAuthClient):
     introspection_url: str = Field(description="The issuer's RFC 7662 endpoint.")
     issuer: str = Field(description="Advertised to clients.")
+    audience: str | None = Field(
+        None, description="What every token must name, in place of the server's URL."
+    )
     timeout_seconds: float = Field(10, gt=0, description="Seconds for the endpoint's answer.")
 
 

@@ -71,8 +71,7 @@ def _site(app: App, listener: Listener) -> ASGIApp:
 
 def _authentication(settings: Settings, listener: Listener) -> tuple[Verifier, list[Route]]:
     """The verifier, and the routes by which clients learn where to get a token."""
-    auth = settings.auth
-    own_urls = [url + slash for url in (listener.url, listener.base_url) for slash in ("", "/")]
+    auth, own_urls = settings.auth, [listener.url, listener.base_url]
     verifier: Verifier
     if auth.provider == "jwt" and auth.jwt:
         verifier = SignedTokens(auth.jwt, own_urls)

@@ -5,13 +5,13 @@ import logging
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
 import httpx2
 import jwt
 from mcp.server.auth.provider import AccessToken
+from pydantic import AnyHttpUrl
 
 from handrail import settings
 from handrail.server.http.listener import checked_url
@@ -65,12 +65,22 @@ def _person(claims: Claims) -> str:
     raise RefusedError("the token names no subject")
 
 
-def _check_audience(claims: Claims, ours: Collection[str], required: bool) -> None:
+def _check_audience(claims: Claims, audience: str | None, own_urls: list[str]) -> None:
+    """A token must name the configured audience or, if there is none, this server's URL (RFC 8707)."""
     named = claims.get("aud")
-    if (required or named is not None) and not any(
-        a in ours for a in (named if isinstance(named, list) else [named])
-    ):
-        raise RefusedError(f"the token's audience is {named!r}, and this server's is {next(iter(ours))!r}")
+    names = named if isinstance(named, list) else [named]
+    is_ours = audience in names if audience else {*map(_canonical, names)} & {*map(_canonical, own_urls)}
+    if not is_ours:
+        found = f"the token's audience is {named!r}" if named else "the token names no audience"
+        raise RefusedError(f"{found}, and this server's is {audience or own_urls[0]!r}")
+
+
+def _canonical(url: object) -> str:
+    """The case of a URL's scheme and host, a default port and a final slash make no difference."""
+    try:
+        return str(AnyHttpUrl(str(url))).removesuffix("/")
+    except ValueError:
+        return str(url)
 
 
 async def _ask(client: httpx2.AsyncClient, seconds: float, method: str, url: str, **more: Any) -> Claims:
@@ -101,7 +111,7 @@ class SignedTokens(Verifier):
             claims = self._decode(token, algorithm, await self._keys_for(header.get("kid"), algorithm))
         except (jwt.PyJWTError, ValueError, TypeError) as error:
             raise RefusedError(error) from None
-        _check_audience(claims, [self._audience] if self._audience else self._own_urls, bool(self._audience))
+        _check_audience(claims, self._audience, self._own_urls)
         return claims
 
     def _decode(self, token: str, algorithm: str, keys: list[Claims]) -> Claims:
@@ -156,7 +166,7 @@ class IntrospectedTokens(Verifier):
     def __init__(self, config: settings.Introspection, own_urls: list[str]) -> None:
         self.issuer = checked_url("auth.introspection.issuer", config.issuer)
         self._url = checked_url("auth.introspection.introspection-url", config.introspection_url)
-        self._seconds, self._audiences = config.timeout_seconds, [*own_urls, config.client_id]
+        self._seconds, self._audience, self._own_urls = config.timeout_seconds, config.audience, own_urls
         self._client = httpx2.AsyncClient(auth=(config.client_id, config.client_secret.get_secret_value()))
 
     async def claims_of(self, token: str) -> Claims:
@@ -172,5 +182,5 @@ class IntrospectedTokens(Verifier):
         numbers = isinstance(start, int | float) and isinstance(end, int | float)
         if not (numbers and start - CLOCK_SKEW <= now <= end + CLOCK_SKEW):
             raise RefusedError("the token has expired, or is not valid yet")
-        _check_audience(claims, self._audiences, required=False)
+        _check_audience(claims, self._audience, self._own_urls)
         return claims
