@@ -16,7 +16,7 @@ from handrail.facts import (
     system,
     units,
 )
-from handrail.facts.fact import Fact, Unseen
+from handrail.facts.fact import Fact, Unavailable
 from handrail.hosts import Output
 from tests.facts import samples
 from tests.facts.samples import printed
@@ -26,7 +26,7 @@ ENTRIES, LINES = journal.entries(journal.Query(), 10), journal.lines(journal.Que
 
 def parsed(fact, *output):
     value = fact.read(printed(*output))
-    assert not isinstance(value, Unseen), value
+    assert not isinstance(value, Unavailable), value
     return value
 
 
@@ -213,7 +213,7 @@ def test_damaged_output_gives_a_value_or_a_reason(fact, sample, edits):
         at = int(place * len(data))
         data = data[:at] + insert + data[at + length :]
     outcome = fact.read(Output(data, b"", 0))
-    assert not isinstance(outcome, Unseen) or (edits and outcome.reason)
+    assert not isinstance(outcome, Unavailable) or (edits and outcome.reason)
 
 
 @given(

@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity
-from handrail.diagnosis.inquiry import SLOW, Findings, Inquiry
+from handrail.diagnosis.privileges import SLOW
 from handrail.diagnosis.wording import day, some, span
 from handrail.facts.certificates import Certificate, Certificates, certificates
 from handrail.facts.clock import CLOCK
@@ -13,14 +14,14 @@ NOTICE = 21 * 86400
 FORGOTTEN = 90 * 86400  # one that nothing names, and that ran out this long ago, is litter
 
 
-async def check_certificates(ask: Inquiry) -> Findings:
+async def check_certificates(ask: Collector) -> Findings:
     fact = certificates(["/etc", "/usr/local/etc"])
-    seen = await ask.see(CLOCK, fact, lane=SLOW)
+    seen = await ask.gather(CLOCK, fact, channel=SLOW)
     for finding in judge(readable(ask, seen[fact]), seen[CLOCK].now):
         yield finding
 
 
-def readable(ask: Inquiry, found: Certificates) -> list[Certificate]:
+def readable(ask: Collector, found: Certificates) -> list[Certificate]:
     if found.unreadable:
         ask.gap(some(found.unreadable, 2), "this login may not read it.")
     return found.read

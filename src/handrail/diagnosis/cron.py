@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from handrail.diagnosis import access, log_lines
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, note, warning
-from handrail.diagnosis.inquiry import Findings, Inquiry
 from handrail.diagnosis.reading import journal_entries, log_tails
 from handrail.diagnosis.scripts import first_lines
 from handrail.diagnosis.storage import walk_all
@@ -34,27 +34,27 @@ ELSEWHERE = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/sbin"
 MOST = 100
 
 
-async def cron_log(ask: Inquiry) -> Findings:
+async def cron_log(ask: Collector) -> Findings:
     messages = [entry.message for entry in await journal_entries(ask, history.CRON)]
     faults = [m for m in messages if _COMPLAINT.search(m) or ("CMDOUT" in m and log_lines.is_fault(m))]
     if faults:
         yield warning("Cron reports failures", log_lines.grouped(faults)[:4])
 
 
-async def periodic_scripts(ask: Inquiry) -> Findings:
+async def periodic_scripts(ask: Collector) -> Findings:
     """Taking the execute bit away is also how one turns a script off."""
     for path, why in (await ask.one(PERIODIC)).items():
         if not _SET_ASIDE.search(path):
             yield (warning if "dot" in why else note)(f"run-parts skips {path}, since {why}")
 
 
-async def cron_tables(ask: Inquiry) -> Findings:
+async def cron_tables(ask: Collector) -> Findings:
     tables = [table for table in await ask.one(CRON_TABLES) if ask.bounds.may_read(table.path)]
     jobs = [(table, job) for table in tables for job in table.jobs][:MOST]
     for table in tables:
         for finding in _ignored(table):
             yield finding
-    ask.request(*(account(job.user) for _, job in jobs))
+    ask.prefetch(*(account(job.user) for _, job in jobs))
     outputs = [path for _, job in jobs for path in _OUTPUT.findall(job.command)]
     programs = [found[1] for _, job in jobs if (found := _PROGRAM.match(job.command))]
     sought = [

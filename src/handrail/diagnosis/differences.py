@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from difflib import unified_diff
 
-from handrail.diagnosis.inquiry import Inquiry
+from handrail.diagnosis.collector import Collector
 from handrail.diagnosis.reading import texts
 from handrail.facts.edits import Edit
 
@@ -13,7 +13,7 @@ MOST_LINES = 8
 SHORT, LONGEST = 220, 20000  # characters, without comments and with them
 
 
-async def differences(ask: Inquiry, edits: Sequence[Edit]) -> dict[str, str]:
+async def differences(ask: Collector, edits: Sequence[Edit]) -> dict[str, str]:
     """Changed lines by path."""
     pairs = [(edit.earlier_copy, edit.path) for edit in edits if edit.earlier_copy and edit.rewritten]
     pairs = pairs[:MOST_FILES]
@@ -26,7 +26,7 @@ async def differences(ask: Inquiry, edits: Sequence[Edit]) -> dict[str, str]:
     }
 
 
-async def short_texts(ask: Inquiry, paths: Sequence[str]) -> dict[str, str]:
+async def short_texts(ask: Collector, paths: Sequence[str]) -> dict[str, str]:
     """Where there is no earlier copy, a short file speaks for itself."""
     read = await texts(ask, paths[:MOST_FILES], optional=True)
     return {path: f"it now reads: {line}" for path, text in read.items() if (line := in_one_line(text))}

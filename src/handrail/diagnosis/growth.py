@@ -3,8 +3,8 @@
 import re
 from fnmatch import fnmatchcase
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, warning
-from handrail.diagnosis.inquiry import Findings, Inquiry
 from handrail.diagnosis.storage import inside, mounts_of, open_extents, processes_of, walk_all, who
 from handrail.diagnosis.wording import size, span
 from handrail.facts.cron import ROTATED
@@ -16,9 +16,9 @@ LARGE = 8 << 20
 _ROTATED = re.compile(r"(\.\d|[.-]20\d\d-?\d\d-?\d\d|\.old)$")
 
 
-async def growing_logs(ask: Inquiry, under: str = "/", unit: str = "") -> Findings:
+async def growing_logs(ask: Collector, under: str = "/", unit: str = "") -> Findings:
     """A busy log that is rotated and has room is only worth a note."""
-    ask.request(ROTATED)
+    ask.prefetch(ROTATED)
     pairs, processes = await open_extents(ask), await processes_of(ask)
     free = {mount.device: mount.space.free for mount in await mounts_of(ask) if mount.space}
     patterns = await ask.maybe(ROTATED) or []
@@ -43,7 +43,7 @@ async def growing_logs(ask: Inquiry, under: str = "/", unit: str = "") -> Findin
         )
 
 
-async def logs_not_reopened(ask: Inquiry, under: str = "/", unit: str = "") -> Findings:
+async def logs_not_reopened(ask: Collector, under: str = "/", unit: str = "") -> Findings:
     """A program that goes on writing to a log that was rotated away, and does not hold the new one."""
     opened, processes = await ask.one(OPEN_FILES), await processes_of(ask)
     current = {file.path for file in opened.files if not file.deleted}

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, critical, warning
-from handrail.diagnosis.inquiry import Findings, Inquiry
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import size
 from handrail.facts.open_files import OPEN_FILES
@@ -18,8 +18,8 @@ def nearness(used: float, limit: float) -> Severity:
     return Severity(bool(limit) and (used >= 0.85 * limit) + (used >= 0.97 * limit))
 
 
-async def descriptors(ask: Inquiry, unit: str = "") -> Findings:
-    ask.request(OPEN_FILES)
+async def descriptors(ask: Collector, unit: str = "") -> Findings:
+    ask.prefetch(OPEN_FILES)
     processes = await processes_of(ask)
     for pid, held in (await ask.one(OPEN_FILES)).counts.items():
         process = processes.get(pid)
@@ -57,7 +57,7 @@ def memory_limit(unit: UnitState) -> int:
     return unit.number("MemoryMax") or unit.number("MemoryLimit")
 
 
-async def stuck_processes(ask: Inquiry, unit: str = "") -> Findings:
+async def stuck_processes(ask: Collector, unit: str = "") -> Findings:
     processes = await processes_of(ask)
     zombies = defaultdict(list)
     for process in processes.values():

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity
-from handrail.diagnosis.inquiry import Findings, Inquiry
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import some, span
 from handrail.facts.locks import LOCKS, Lock
@@ -11,9 +11,11 @@ from handrail.facts.locks import LOCKS, Lock
 LONG = 60  # seconds
 
 
-async def held_up(ask: Inquiry, unit: str = "", wanted: Callable[[Lock], bool] = lambda _: False) -> Findings:
+async def held_up(
+    ask: Collector, unit: str = "", wanted: Callable[[Lock], bool] = lambda _: False
+) -> Findings:
     """Locks that a process waits for, and those that `wanted` picks, unless they are the unit's own."""
-    ask.request(LOCKS)
+    ask.prefetch(LOCKS)
     processes = await processes_of(ask)
     for lock in await ask.one(LOCKS):
         if not (holder := processes.get(lock.holder)) or (unit and holder.unit == unit):

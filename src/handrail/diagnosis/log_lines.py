@@ -37,7 +37,7 @@ UNREACHED = re.compile(
     r"refused|timed? ?out|unreachable|no route|connect|unavailable|bad gateway", re.IGNORECASE
 )
 _STAMP = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)[ T](\d\d:\d\d:\d\d)[.,\d]* ?(Z|UTC|[+-]\d\d:?\d\d)?")
-GATEKEEPERS = ("sshd", "sshd-session", "sudo", "su", "login")
+LOGIN_PROGRAMS = ("sshd", "sshd-session", "sudo", "su", "login")
 UNDATED_LINES = 30
 LONGEST_READ = 2000  # characters of a line
 

@@ -2,20 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, critical, note, warning
-from handrail.diagnosis.inquiry import Findings, Inquiry, Lane
+from handrail.diagnosis.privileges import NETFILTER
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import some
 from handrail.facts import firewall
 from handrail.facts.connections import HALF_CLOSED, MANY
 from handrail.facts.processes import Process
 from handrail.facts.sockets import LISTENERS, Socket
-from handrail.sandbox import Grants
-from handrail.script import Need
-
-FILTERS = Lane(
-    "firewall", Grants.of(((name, frozenset({Need.ROOT})) for name in firewall.PROGRAMS), True, False)
-)
 
 
 def is_loopback(address: str) -> bool:
@@ -44,7 +39,7 @@ def listed(
     return some([named[port] for port in sorted(named)], most) or "nothing"
 
 
-async def backlogs(ask: Inquiry, concerns: Callable[[Socket], bool] = bool) -> Findings:
+async def backlogs(ask: Collector, concerns: Callable[[Socket], bool] = bool) -> Findings:
     for socket in filter(concerns, await ask.one(LISTENERS)):
         if socket.protocol == "tcp" and socket.received > socket.unsent > 0:
             yield critical(
@@ -57,8 +52,8 @@ async def backlogs(ask: Inquiry, concerns: Callable[[Socket], bool] = bool) -> F
             )
 
 
-async def half_closed(ask: Inquiry, unit: str = "") -> Findings:
-    ask.request(HALF_CLOSED)
+async def half_closed(ask: Collector, unit: str = "") -> Findings:
+    ask.prefetch(HALF_CLOSED)
     processes = await processes_of(ask)
     for pid, number in (await ask.one(HALF_CLOSED)).most_common(3):
         process = processes.get(pid)
@@ -70,14 +65,14 @@ async def half_closed(ask: Inquiry, unit: str = "") -> Findings:
             )
 
 
-async def filtered(ask: Inquiry, concerns: Callable[[Socket], bool] | None = None) -> Findings:
+async def filtered(ask: Collector, concerns: Callable[[Socket], bool] | None = None) -> Findings:
     """Closed ports are what a firewall is for: across a host, only a rule against a port in use is noted."""
     if not ask.sandboxed:
         ask.gap("the firewall", "its rules are read only with root, in the sandbox.")
         return
-    ask.request(firewall.FIREWALL, lane=FILTERS)
+    ask.prefetch(firewall.FIREWALL, channel=NETFILTER)
     sockets = [s for s in filter(concerns, await ask.one(LISTENERS)) if s.protocol == "tcp"]
-    found = await ask.one(firewall.FIREWALL, FILTERS)
+    found = await ask.one(firewall.FIREWALL, NETFILTER)
     for port, socket in {socket.port: socket for socket in sockets}.items():
         rules = [rule for rule in found.rules if rule.covers(port) and "udp" not in rule.text]
         held = f"held by {holder(socket, await processes_of(ask))}"

@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from handrail.diagnosis import access, neighbours, storage
+from handrail.diagnosis import access, path_usage, storage
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Report, Severity, critical, note, warning
 from handrail.diagnosis.growth import growing_logs, logs_not_reopened
-from handrail.diagnosis.inquiry import AS_LOGIN, Findings, Inquiry, Lane
 from handrail.diagnosis.locks import held_up
+from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES, QUOTAS
 from handrail.diagnosis.security import denials
-from handrail.diagnosis.storage import WALKING, inside
+from handrail.diagnosis.storage import inside
 from handrail.diagnosis.wording import count, size, some
 from handrail.errors import HandrailError
 from handrail.facts import usage
@@ -23,24 +24,19 @@ from handrail.facts.locks import LOCKS
 from handrail.facts.open_files import OPEN_FILES
 from handrail.facts.permissions import Account, Walk, account, walks
 from handrail.facts.processes import PROCESSES
-from handrail.sandbox import Grants
-from handrail.script import Need
 
 SECONDS_WHEN_FULL, SECONDS_OTHERWISE = 5, 1.5
-QUOTAS = Lane(
-    "quotas", Grants.of(((name, frozenset({Need.ROOT})) for name in ("xfs_quota", "repquota")), True, False)
-)
 FEW_WRITERS = 6
-STRANGER = Account("other users", -1, frozenset())
+OTHER_USERS = Account("other users", -1, frozenset())
 TELLING_OPTIONS = ("ro", "rw", "noexec", "nosuid", "nodev")
 SHARED_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 
 
-async def diagnose_path(ask: Inquiry, path: str, user: str | None) -> Report:
+async def diagnose_path(ask: Collector, path: str, user: str | None) -> Report:
     walking = walks([path])
-    ask.request(walking, lane=WALKING)
-    ask.request(MOUNTS, lane=AS_LOGIN)
-    ask.request(
+    ask.prefetch(walking, channel=FILE_TREES)
+    ask.prefetch(MOUNTS, channel=AS_LOGIN)
+    ask.prefetch(
         KERNEL_STATE,
         CLOCK,
         DENIALS,
@@ -57,7 +53,7 @@ async def diagnose_path(ask: Inquiry, path: str, user: str | None) -> Report:
     person = None
     if user and not (person := await ask.one(account(user))):
         raise HandrailError(f"{ask.host.name} has no user named {user!r}.")
-    if not (walked := await ask.maybe(walking, WALKING)):
+    if not (walked := await ask.maybe(walking, FILE_TREES)):
         stuck = [storage.hung(mount) for mount in mounts if mount.hung]
         return Report(f"{path} on {ask.host.name}", stuck, gaps=ask.gaps)
     walk = walked[path]
@@ -74,10 +70,10 @@ async def diagnose_path(ask: Inquiry, path: str, user: str | None) -> Report:
             logs_not_reopened(ask, under=walk.real),
             *(
                 _users(ask, walk),
-                neighbours.complaints(ask, walk),
-                neighbours.oddities(ask, walk),
-                neighbours.fitness(ask, walk),
-                neighbours.references(ask, walk),
+                path_usage.complaints(ask, walk),
+                path_usage.anomalies(ask, walk),
+                path_usage.validity(ask, walk),
+                path_usage.references(ask, walk),
             ),
         ]
     ask.background["Along the path"] = [str(node) for node in walk.steps]
@@ -92,7 +88,7 @@ def _concerns(target: str, walk: Walk) -> bool:
     return inside(target, walk.real) or target in PurePosixPath(walk.real).parts[-2:]
 
 
-async def _permissions(ask: Inquiry, walk: Walk, person: Account | None) -> Findings:
+async def _permissions(ask: Collector, walk: Walk, person: Account | None) -> Findings:
     if walk.missing:
         yield critical(
             f"{walk.path} does not exist", access.absence(walk), "Create it, or correct what names it."
@@ -125,7 +121,7 @@ def _for_anyone(walk: Walk) -> Iterator[Finding]:
     end = walk.end or walk.deepest
     yield from access.locked(end)
     for node in walk.steps:
-        if node.kind == "d" and node is not end and not access.allows(node, STRANGER, "x"):
+        if node.kind == "d" and node is not end and not access.allows(node, OTHER_USERS, "x"):
             foreign = (
                 end.uid not in (0, node.uid)
                 and not node.acl
@@ -141,7 +137,7 @@ def _for_anyone(walk: Walk) -> Iterator[Finding]:
         yield note(f"Its own owner may not write {end.path}", [str(end)])
 
 
-async def _mounting(ask: Inquiry, walk: Walk, mount: Mount) -> Findings:
+async def _mounting(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     if mount.hung:
         yield storage.hung(mount)
     elif mount.problem:
@@ -177,7 +173,7 @@ def unmounted(kernel: Kernel, mounts: list[Mount], holding: str | None = None) -
             )
 
 
-async def _users(ask: Inquiry, walk: Walk) -> Findings:
+async def _users(ask: Collector, walk: Walk) -> Findings:
     opened, processes = await ask.one(OPEN_FILES), await storage.processes_of(ask)
     held = {f.path: f.pid for f in reversed(opened.files) if inside(f.path, walk.real) and not f.deleted}
     if len(held) <= FEW_WRITERS:
@@ -189,7 +185,7 @@ async def _users(ask: Inquiry, walk: Walk) -> Findings:
             yield finding
 
 
-async def _quota(ask: Inquiry, mount: Mount, person: Account | None) -> Findings:
+async def _quota(ask: Collector, mount: Mount, person: Account | None) -> Findings:
     if not any("quota" in option and option != "noquota" for option in mount.options):
         return
     if not ask.sandboxed:
@@ -206,16 +202,16 @@ async def _quota(ask: Inquiry, mount: Mount, person: Account | None) -> Findings
             yield critical(title, evidence, "Remove some of its files, or raise the quota.")
 
 
-async def _contents(ask: Inquiry, walk: Walk, mount: Mount) -> Findings:
+async def _contents(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     """Where the file system is short, `fullness` has counted all of it."""
     short = storage.shortage(mount.space) or storage.shortage(mount.inodes)
     counting = None
     if walk.end and walk.end.kind == "d" and not (short and walk.real == mount.target):
-        ask.request(counting := usage.usage(walk.real, SECONDS_OTHERWISE), lane=WALKING)
-    ghosts = [line for extent, line in await storage.deleted_files(ask) if extent.device == mount.device]
-    if ghosts and not storage.shortage(mount.space):
-        yield note(f"Deleted files still take space on {mount.target}", ghosts, "Restart what holds them.")
-    if counting and (counted := await ask.maybe(counting, WALKING)):
+        ask.prefetch(counting := usage.usage(walk.real, SECONDS_OTHERWISE), channel=FILE_TREES)
+    deleted = [line for extent, line in await storage.deleted_files(ask) if extent.device == mount.device]
+    if deleted and not storage.shortage(mount.space):
+        yield note(f"Deleted files still take space on {mount.target}", deleted, "Restart what holds them.")
+    if counting and (counted := await ask.maybe(counting, FILE_TREES)):
         total = f"{size(counted.total.bytes)} in {count(counted.total.inodes, 'inode')}"
         parts = storage.heaviest(counted, "bytes") + storage.heaviest(counted, "inodes")
         ask.background["Holds"] = [

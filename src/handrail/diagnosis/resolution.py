@@ -1,12 +1,13 @@
 """Why names do not resolve."""
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import critical, note, warning
-from handrail.diagnosis.inquiry import AS_LOGIN, Findings, Inquiry
+from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.wording import some
 from handrail.facts.resolver import RESOLVER
 
 
-async def resolution(ask: Inquiry, complained: bool) -> Findings:
+async def resolution(ask: Collector, complained: bool) -> Findings:
     """A host may do without DNS, so its absence counts only once a program has complained."""
     found = await ask.one(RESOLVER, AS_LOGIN)
     settings = (

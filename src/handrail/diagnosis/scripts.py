@@ -4,17 +4,18 @@ import shlex
 from collections.abc import Iterable
 
 from handrail.diagnosis import access
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import critical
-from handrail.diagnosis.inquiry import PRIVILEGED, Findings, Inquiry, Lane
+from handrail.diagnosis.privileges import PRIVILEGED, Channel
 from handrail.diagnosis.storage import answering, walk_all
 from handrail.facts.services import interpreters
 
 
-async def first_lines(ask: Inquiry, programs: Iterable[str], lane: Lane = PRIVILEGED) -> Findings:
+async def first_lines(ask: Collector, programs: Iterable[str], channel: Channel = PRIVILEGED) -> Findings:
     """Those whose #! line names an interpreter that is not there."""
     if not (paths := await answering(ask, filter(ask.bounds.may_read, programs))):
         return
-    for program, wanted in (await ask.one(interpreters(paths), lane)).items():
+    for program, wanted in (await ask.one(interpreters(paths), channel)).items():
         if not wanted.startswith("/"):
             continue
         if wanted.endswith("\r"):

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity
-from handrail.diagnosis.inquiry import Findings, Inquiry
 from handrail.diagnosis.wording import span
 from handrail.facts.clock import CLOCK
 from handrail.facts.denials import DENIALS, Denial
@@ -16,8 +16,8 @@ STEPS = {
 }
 
 
-async def denials(ask: Inquiry, concerns: Callable[[Denial], bool] = bool) -> Findings:
-    seen = await ask.see(CLOCK, DENIALS)
+async def denials(ask: Collector, concerns: Callable[[Denial], bool] = bool) -> Findings:
+    seen = await ask.gather(CLOCK, DENIALS)
     now, kinds = seen[CLOCK].now, defaultdict(list)
     for denial in reversed(seen[DENIALS]):
         if now - denial.time < STALE and concerns(denial):

@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, critical
-from handrail.diagnosis.inquiry import AS_LOGIN, Findings, Inquiry, Lane
+from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES
 from handrail.diagnosis.wording import count, size, some
 from handrail.facts import disks, usage
 from handrail.facts.disks import MOUNTS, Mount
@@ -16,7 +17,6 @@ from handrail.facts.processes import HIDDEN, PROCESSES, Process
 from handrail.facts.services import is_own
 
 Measure = Literal["bytes", "inodes"]
-WALKING = Lane("walking", patience=8)
 IMAGES = ("squashfs", "iso9660", "erofs", "udf", "cramfs")  # full and read-only by nature
 REMOTE = ("nfs", "cifs", "smb", "ceph", "fuse", "9p", "afs", "lustre", "gluster")
 PLENTY = 50 << 30  # free bytes with which a big file system is not short, whatever the percentage
@@ -34,17 +34,17 @@ def mount_of(mounts: Iterable[Mount], path: str) -> Mount | None:
     return max(holders, key=lambda mount: len(mount.target), default=None)
 
 
-async def mounts_of(ask: Inquiry) -> list[Mount]:
+async def mounts_of(ask: Collector) -> list[Mount]:
     return await ask.maybe(MOUNTS, AS_LOGIN) or []
 
 
-async def answering(ask: Inquiry, paths: Iterable[str]) -> list[str]:
+async def answering(ask: Collector, paths: Iterable[str]) -> list[str]:
     """Without the paths on hung mounts, which would hang their probe."""
     hung = [mount.target for mount in await mounts_of(ask) if mount.hung]
     return [path for path in dict.fromkeys(paths) if not any(inside(path, target) for target in hung)]
 
 
-async def walk_all(ask: Inquiry, paths: Iterable[str]) -> dict[str, Walk]:
+async def walk_all(ask: Collector, paths: Iterable[str]) -> dict[str, Walk]:
     return await ask.one(walks(wanted)) if (wanted := await answering(ask, paths)) else {}
 
 
@@ -55,7 +55,7 @@ def who(process: Process | None, pid: int = 0) -> str:
     return f"{process.name} (pid {process.pid}, user {process.user}{unit})"
 
 
-async def processes_of(ask: Inquiry) -> dict[int, Process]:
+async def processes_of(ask: Collector) -> dict[int, Process]:
     """Busiest first, without the probes that run beside this one."""
     table = await ask.maybe(PROCESSES)
     if table and table.others_hidden:
@@ -94,13 +94,13 @@ def read_only(mount: Mount, why: str = "") -> Finding:
     )
 
 
-async def fullness(ask: Inquiry, mount: Mount, seconds: float) -> Findings:
+async def fullness(ask: Collector, mount: Mount, seconds: float) -> Findings:
     """Says what takes the space or the inodes, counting for at most so many seconds."""
     space, inodes = shortage(mount.space), shortage(mount.inodes)
     if mount.fstype in IMAGES or not (space or inodes):
         return
     counting = usage.usage(mount.target, seconds)
-    ask.request(counting, lane=WALKING)
+    ask.prefetch(counting, channel=FILE_TREES)
     path = shlex.quote(mount.target)
     # XFS makes inodes out of free space, so a full one has none of them either.
     if inodes and mount.inodes and not (mount.fstype == "xfs" and space is Severity.CRITICAL):
@@ -111,14 +111,14 @@ async def fullness(ask: Inquiry, mount: Mount, seconds: float) -> Findings:
         elif mount.fstype == "tmpfs":
             remedy += f" Or: mount -o remount,nr_inodes={2 * mount.inodes.total} {path}"
         state = "has run out of inodes" if inodes is Severity.CRITICAL else "is short of inodes"
-        users = heaviest(await ask.maybe(counting, WALKING), "inodes")
+        users = heaviest(await ask.maybe(counting, FILE_TREES), "inodes")
         yield Finding(inodes, f"{mount.target} {state}", [*users[:1], *evidence, *users[1:]], remedy)
     if space and mount.space:
-        ghosts = [line for extent, line in await deleted_files(ask) if extent.device == mount.device]
-        counted = await ask.maybe(counting, WALKING)
-        evidence = [*ghosts[:2], *heaviest(counted, "bytes")]
-        remedy = "Restart the holder of the deleted file to free its space." if ghosts else ""
-        if counted and not counted.shortfall and not ghosts and counted.total.bytes < mount.space.used / 2:
+        deleted = [line for extent, line in await deleted_files(ask) if extent.device == mount.device]
+        counted = await ask.maybe(counting, FILE_TREES)
+        evidence = [*deleted[:2], *heaviest(counted, "bytes")]
+        remedy = "Restart the holder of the deleted file to free its space." if deleted else ""
+        if counted and not counted.shortfall and not deleted and counted.total.bytes < mount.space.used / 2:
             below = [
                 m.target for m in await mounts_of(ask) if m is not mount and inside(m.target, mount.target)
             ]
@@ -161,9 +161,9 @@ def heaviest(counted: usage.Usage | None, measure: Measure) -> list[str]:
     return [*lines, *[f"(partial: {counted.shortfall})"] * bool(counted.shortfall)]
 
 
-async def open_extents(ask: Inquiry) -> list[tuple[Held, Extent]]:
+async def open_extents(ask: Collector) -> list[tuple[Held, Extent]]:
     """Deleted files and logs that are held open, each once, the largest first."""
-    ask.request(PROCESSES)
+    ask.prefetch(PROCESSES)
     opened = await ask.maybe(OPEN_FILES)
     remote = [mount.target for mount in await mounts_of(ask) if mount.hung or mount.fstype.startswith(REMOTE)]
     held = [
@@ -172,14 +172,16 @@ async def open_extents(ask: Inquiry) -> list[tuple[Held, Extent]]:
         if (file.deleted or is_log(file.path)) and not any(inside(file.path, target) for target in remote)
     ][:3000]
     sizes = (
-        (await ask.maybe(extents([file.handle for file in held], watch=True), WALKING) or {}) if held else {}
+        (await ask.maybe(extents([file.handle for file in held], watch=True), FILE_TREES) or {})
+        if held
+        else {}
     )
     pairs = [(file, sizes[file.handle]) for file in reversed(held) if file.handle in sizes]
     distinct = {(extent.device, extent.inode): (file, extent) for file, extent in pairs}
     return sorted(distinct.values(), key=lambda pair: -pair[1].bytes)
 
 
-async def deleted_files(ask: Inquiry) -> Sequence[tuple[Extent, str]]:
+async def deleted_files(ask: Collector) -> Sequence[tuple[Extent, str]]:
     """Those that take a part of their file system that matters."""
     pairs, processes = await open_extents(ask), await processes_of(ask)
     totals = {mount.device: mount.space.total for mount in await mounts_of(ask) if mount.space}

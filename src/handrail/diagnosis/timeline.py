@@ -8,9 +8,10 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from handrail.diagnosis import render
+from handrail.diagnosis.collector import Collector
 from handrail.diagnosis.differences import differences
 from handrail.diagnosis.findings import Report
-from handrail.diagnosis.inquiry import AS_LOGIN, Inquiry
+from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.wording import count, some
 from handrail.errors import HandrailError
 from handrail.facts import history
@@ -56,10 +57,10 @@ def moment(since: str) -> str:
         ) from None
 
 
-async def recent_changes(ask: Inquiry, since: str, own: Sequence[Event]) -> str:
+async def recent_changes(ask: Collector, since: str, own: Sequence[Event]) -> str:
     start_fact, edited, packages = clock(since), edits(since), package_changes(since)
-    ask.request(edited, packages, KERNEL_STATE)
-    times = await ask.see(CLOCK, start_fact, history.OWN_SESSION, lane=AS_LOGIN)
+    ask.prefetch(edited, packages, KERNEL_STATE)
+    times = await ask.gather(CLOCK, start_fact, history.OWN_SESSION, channel=AS_LOGIN)
     now, start = times[CLOCK], times[start_fact].now
     if start > now.now:
         raise HandrailError(
@@ -70,10 +71,10 @@ async def recent_changes(ask: Inquiry, since: str, own: Sequence[Event]) -> str:
         history.sudo_commands(max(start, 1)),
         history.logins(max(start, 1)),
     )
-    ask.request(*parts, history.OLDEST)
+    ask.prefetch(*parts, history.OLDEST)
     files = await ask.maybe(edited) or []
     changes = await differences(ask, files)
-    seen = await ask.see(*parts, history.OLDEST, packages, KERNEL_STATE)
+    seen = await ask.gather(*parts, history.OLDEST, packages, KERNEL_STATE)
     for part in parts:
         if (read := seen.get(part)) and (read.caveat or len(read.entries) >= history.MOST):
             ask.gap(f"all {part.subject}", read.caveat or "there are too many; ask for a shorter time.")
@@ -193,7 +194,7 @@ def _folded(events: list[Event], now: Clock) -> list[Event]:
     return sorted(folded, key=lambda event: event.time)
 
 
-def _as_text(ask: Inquiry, now: Clock, start: float, events: list[Event]) -> str:
+def _as_text(ask: Collector, now: Clock, start: float, events: list[Event]) -> str:
     def line(event: Event) -> str:
         said = render.cut(one_line(ask.bounds.mask(event.what)), 500)
         detail = f"\n    {render.cut(one_line(event.detail), 500)}" if event.detail.strip() else ""

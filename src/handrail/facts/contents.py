@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 
-from handrail.facts.fact import Fact, Runner, Unseen, see
+from handrail.facts.fact import Fact, Runner, Unavailable, see
 from handrail.facts.protected_files import ProtectedFiles
 from handrail.hosts import Output
 from handrail.masking import CONTEXT_LINES
@@ -29,7 +29,7 @@ class Part:
 @dataclass(frozen=True)
 class File:
     path: str
-    guard: ProtectedFiles
+    protected: ProtectedFiles
     mask: Callable[[str], str]
 
     def start(self, size: int, most: int) -> Fact[Part]:
@@ -37,14 +37,14 @@ class File:
 
         def parse(output: Output) -> Part:
             if len(output.stdout) > most:
-                raise Unseen(
+                raise Unavailable(
                     "cut",
                     f"it is larger than the limit of {most:,} bytes (max_file_read_bytes). "
                     "Read it in parts, with start_line and end_line, or with search.",
                 )
             return self._part(b"", output.stdout, size + CONTEXT_BYTES)
 
-        return self.guard.reading(self.path, f"exec head -c {most + 1}", parse, most + 1)
+        return self.protected.reading(self.path, f"exec head -c {most + 1}", parse, most + 1)
 
     def from_line(self, line: int, size: int) -> Fact[Part]:
         """At least `size` bytes. `head` leaves a file's offset just after the last line that it prints."""
@@ -56,7 +56,7 @@ class File:
             return self._part(context, data, size)
 
         reader = f"{before}printf {marker}; exec head -c {size + 1}"
-        return self.guard.reading(self.path, reader, parse, _BEFORE_BYTES + size + 100)
+        return self.protected.reading(self.path, reader, parse, _BEFORE_BYTES + size + 100)
 
     def lines(self, count: int, last: bool) -> Fact[Part]:
         """The first or last lines. `more` tells that they are so long that some are left out."""
@@ -71,7 +71,7 @@ class File:
             return Part("\n".join(lines[-count:] if last else lines[:count]), cut and len(lines) <= count)
 
         reader = f"{end} -n {count + CONTEXT_LINES} | {end} -c {MAX_BYTES // 4}"
-        return self.guard.reading(self.path, reader, parse, MAX_BYTES)
+        return self.protected.reading(self.path, reader, parse, MAX_BYTES)
 
     async def search(
         self, run: Runner, terms: Sequence[str], first: int, last: int | None, seconds: float
@@ -92,9 +92,11 @@ class File:
             if not cut:
                 return
             if sure < first and size == MAX_BYTES:
-                raise Unseen("cut", "its lines are too long to search. Use start_line.", self.path)
+                raise Unavailable("cut", "its lines are too long to search. Use start_line.", self.path)
             if time.monotonic() > deadline:
-                raise Unseen("timeout", "the search took too long. Give start_line and end_line.", self.path)
+                raise Unavailable(
+                    "timeout", "the search took too long. Give start_line and end_line.", self.path
+                )
             first, size = max(first, sure + 1), min(size * 4, MAX_BYTES)
 
     def _around(
@@ -117,7 +119,7 @@ class File:
             f"head -c {size}",
         ]
         # grep holds a whole line in memory, and a file can have one of many gigabytes.
-        return self.guard.reading(self.path, f"ulimit -v 500000 2>&-; {' | '.join(stages)}", parse, size)
+        return self.protected.reading(self.path, f"ulimit -v 500000 2>&-; {' | '.join(stages)}", parse, size)
 
     def _part(self, before: bytes, data: bytes, size: int) -> Part:
         masked = self.mask(decode(before + data[:size]))

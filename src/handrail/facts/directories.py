@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 from functools import partial
 from typing import Literal
 
-from handrail.facts.fact import ANY_CODE, TIMED_OUT, Fact, Unseen, failure, timed, within
+from handrail.facts.fact import ANY_CODE, TIMED_OUT, Fact, Unavailable, failure, timed, within
 from handrail.hosts import Output
 
 Kind = Literal["f", "d"]
@@ -99,7 +99,7 @@ def _parse_listing(output: Output) -> Listing:
 
 def _parse_names(kind: Kind, output: Output) -> list[str]:
     if not output.stdout:
-        raise Unseen("timeout", "it does not answer. get_disk_usage tells whether a mount is hung.")
+        raise Unavailable("timeout", "it does not answer. get_disk_usage tells whether a mount is hung.")
     listed = output.text.removesuffix("\n").split("\n")
     return [name.removesuffix("/") for name in listed if name.endswith("/") == (kind == "d")]
 

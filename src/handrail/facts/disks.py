@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from handrail.facts.fact import ANY_CODE, Fact, Unseen, failure, timed
+from handrail.facts.fact import ANY_CODE, Fact, Unavailable, failure, timed
 from handrail.hosts import Output
 from handrail.text import decode
 
@@ -120,7 +120,7 @@ def _parse_mounts(output: Output, one: bool = False) -> list[Mount]:
         )
         found.append(mount)
     if not found:
-        raise Unseen("failed", "df names a file system that is not in the mount table.")
+        raise Unavailable("failed", "df names a file system that is not in the mount table.")
     return found
 
 

@@ -3,9 +3,9 @@
 KERNEL = Fact("the kernel", "uname -r", lambda output: output.text.strip(), requires=("uname",))
 
 seen = await gather(host.run, KERNEL, UPTIME)  # or gather(partial(sandbox.inspect, host), ...)
-seen[KERNEL]      # the value; raises Unseen, which a tool lets through as its error
+seen[KERNEL]      # the value; raises Unavailable, which a tool lets through as its error
 seen.get(KERNEL)  # the value, or None
-seen.gaps         # every Unseen
+seen.gaps         # every Unavailable
 """
 
 import asyncio
@@ -37,7 +37,7 @@ PACKAGES = {
 _DENIED = re.compile(r"permission denied|not permitted|access denied|insufficient permissions", re.IGNORECASE)
 
 
-class Unseen(HandrailError):
+class Unavailable(HandrailError):
     """Why a fact could not be seen, with the remedy. A parser may raise it too."""
 
     def __init__(self, cause: Cause, reason: str, subject: str = "it") -> None:
@@ -66,26 +66,28 @@ class Fact(Generic[T_co]):
         )
         return Command(checks + self.script, self.limit)
 
-    def read(self, output: Output) -> T_co | Unseen:
+    def read(self, output: Output) -> T_co | Unavailable:
         try:
             self._check(output)
             return self.parse(output)
-        except Unseen as unseen:
-            return Unseen(unseen.cause, unseen.reason, self.subject)
+        except Unavailable as missing:
+            return Unavailable(missing.cause, missing.reason, self.subject)
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
-            return Unseen("failed", "the host answered in a form that handrail does not know.", self.subject)
+            return Unavailable(
+                "failed", "the host answered in a form that handrail does not know.", self.subject
+            )
 
     def _check(self, output: Output) -> None:
         if output.code is None or (output.code in TIMED_OUT and output.code not in self.codes):
-            raise Unseen("timeout", "the host did not answer in time. Check its load and its mounts.")
+            raise Unavailable("timeout", "the host did not answer in time. Check its load and its mounts.")
         if output.code == NOT_FOUND and (program := output.error) in self.requires:
             package = PACKAGES.get(program)
             remedy = f"Install the package {package}." if package else "Install it."
-            raise Unseen("missing", f"{program} is not installed. {remedy}")
+            raise Unavailable("missing", f"{program} is not installed. {remedy}")
         if output.code not in self.codes:
             raise failure(output)
         if output.stdout_left_out and not self.parses_cut:
-            raise Unseen("cut", f"the answer is longer than {self.limit:,} bytes. Ask for less.")
+            raise Unavailable("cut", f"the answer is longer than {self.limit:,} bytes. Ask for less.")
 
 
 def timed(seconds: float) -> str:
@@ -101,49 +103,49 @@ def within(seconds: float, script: str) -> str:
     return f"{timed(seconds)} sh -c {shlex.quote(script)}"
 
 
-def failure(output: Output) -> Unseen:
+def failure(output: Output) -> Unavailable:
     """A command's own last words, as the reason."""
     said = " ".join(output.error.splitlines()[-3:]).rstrip(".") or f"exit code {output.code}"
     if _DENIED.search(said):
-        return Unseen("permission", f"{said}. Give this login access, or connect as one that has it.")
-    return Unseen("missing" if output.code == NOT_FOUND else "failed", f"{said}.")
+        return Unavailable("permission", f"{said}. Give this login access, or connect as one that has it.")
+    return Unavailable("missing" if output.code == NOT_FOUND else "failed", f"{said}.")
 
 
-class Seen:
+class Outcomes:
     """The outcome of each fact of one round trip."""
 
     def __init__(self, outcomes: Mapping[Fact[Any], Any]) -> None:
         self.outcomes = outcomes
 
     def __getitem__(self, fact: Fact[T]) -> T:
-        if isinstance(outcome := self.outcome(fact), Unseen):
+        if isinstance(outcome := self.outcome(fact), Unavailable):
             raise outcome
         return outcome
 
     def get(self, fact: Fact[T]) -> T | None:
-        return None if isinstance(outcome := self.outcome(fact), Unseen) else outcome
+        return None if isinstance(outcome := self.outcome(fact), Unavailable) else outcome
 
-    def outcome(self, fact: Fact[T]) -> T | Unseen:
-        return cast(T | Unseen, self.outcomes[fact])
+    def outcome(self, fact: Fact[T]) -> T | Unavailable:
+        return cast(T | Unavailable, self.outcomes[fact])
 
     @property
-    def gaps(self) -> list[Unseen]:
-        return [outcome for outcome in self.outcomes.values() if isinstance(outcome, Unseen)]
+    def gaps(self) -> list[Unavailable]:
+        return [outcome for outcome in self.outcomes.values() if isinstance(outcome, Unavailable)]
 
 
-async def gather(run: Runner, *facts: Fact[Any]) -> Seen:
+async def gather(run: Runner, *facts: Fact[Any]) -> Outcomes:
     """The facts run in turn, so put last any that may hang."""
     distinct = list(dict.fromkeys(facts))
     outputs = await run(*(fact.command for fact in distinct))
-    return Seen({fact: fact.read(output) for fact, output in zip(distinct, outputs, strict=True)})
+    return Outcomes({fact: fact.read(output) for fact, output in zip(distinct, outputs, strict=True)})
 
 
-async def side_by_side(run: Runner, *groups: Sequence[Fact[Any]]) -> Seen:
+async def side_by_side(run: Runner, *groups: Sequence[Fact[Any]]) -> Outcomes:
     """As `gather`, but the groups run at the same time, for programs that are slow to start."""
     parts = await asyncio.gather(*(gather(run, *group) for group in groups if group))
-    return Seen({fact: outcome for part in parts for fact, outcome in part.outcomes.items()})
+    return Outcomes({fact: outcome for part in parts for fact, outcome in part.outcomes.items()})
 
 
 async def see(run: Runner, fact: Fact[T]) -> T:
-    """One fact. Raises Unseen."""
+    """One fact. Raises Unavailable."""
     return (await gather(run, fact))[fact]

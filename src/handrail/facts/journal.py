@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from handrail.facts.fact import ANY_CODE, Fact, Unseen, failure
+from handrail.facts.fact import ANY_CODE, Fact, Unavailable, failure
 from handrail.hosts import Output
 from handrail.text import decode
 
@@ -115,15 +115,17 @@ def caveat(output: Output, empty: bool) -> str:
     """What journalctl said beside the entries. Raises if no entries would be taken for none there."""
     said = output.error
     if empty and is_hidden(output):
-        raise Unseen("permission", f"this login may not read the system's entries. {REMEDY}")
+        raise Unavailable("permission", f"this login may not read the system's entries. {REMEDY}")
     if is_hidden(output):
         return f"Only this login's own entries are shown: it may not read the system's. {REMEDY}"
     if "No journal files were found" in said:
-        raise Unseen("missing", "the host keeps none. Check systemd-journald, and Storage= in journald.conf.")
+        raise Unavailable(
+            "missing", "the host keeps none. Check systemd-journald, and Storage= in journald.conf."
+        )
     if _NO_MATCHING_UNIT in said:
         return ""
     if empty and said.endswith(_OUT_OF_TIME):
-        raise Unseen("timeout", "journalctl found nothing in the time allowed. Narrow it with `since`.")
+        raise Unavailable("timeout", "journalctl found nothing in the time allowed. Narrow it with `since`.")
     words = re.sub(r"\s*exit \d+$", "", said)
     if empty and (output.code or _FAILED.search(f"\n{said}")):
         raise failure(Output(b"", words.encode(), output.code or 1))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from shlex import join, quote
 
 from handrail.errors import HandrailError
-from handrail.facts.fact import Fact, Unseen
+from handrail.facts.fact import Fact, Unavailable
 from handrail.hosts import Output
 
 NOT_FOUND = 16  # man(1)
@@ -40,11 +40,11 @@ def page(name: str) -> Fact[str]:
     def parse(output: Output) -> str:
         if output.code == NOT_FOUND:
             related = f"Related pages:\n{output.text}" if output.text else "Try the program's --help."
-            raise Unseen(
+            raise Unavailable(
                 "missing", f"it is not installed, or its package came without documentation. {related}"
             )
         if not output.text.strip():
-            raise Unseen("failed", f"man printed nothing. {output.error[-300:]}")
+            raise Unavailable("failed", f"man printed nothing. {output.error[-300:]}")
         return output.text
 
     return Fact(f"the manual page {name.strip()}", script, parse, ("man",), codes=(0, NOT_FOUND))

@@ -19,7 +19,7 @@ _VERIFIED = re.compile(r"^(missing|[SM5DLUGTP.?]{8,9}) +(?:([a-z]) )?(/.*?)(?: \
 
 
 @dataclass(frozen=True)
-class Change:
+class ModifiedFile:
     path: str
     what: str | None  # None: this login could not read the file
     config: bool
@@ -33,17 +33,17 @@ class Manager:
     installed: Callable[[str], Fact[list[Package]]]
     similar: Callable[[str], Fact[list[str]]]
     origin: Callable[[str], Fact[list[str]]]
-    changes: Callable[[str], Fact[list[Change]]]
+    changes: Callable[[str], Fact[list[ModifiedFile]]]
 
 
-def parse_changes(output: Output) -> list[Change]:
+def parse_changes(output: Output) -> list[ModifiedFile]:
     """rpm and dpkg share the format. dpkg marks with `?` all that it never checks."""
     changes = []
     for flags, kind, path, remark in _VERIFIED.findall(output.text):
         what = flags if flags == "missing" else ", ".join(DIFFERENCES[f] for f in flags if f in DIFFERENCES)
         unread = "denied" in remark or (not what and "?" in flags)
         if unread or what:
-            changes.append(Change(path, None if unread else what, kind == "c"))
+            changes.append(ModifiedFile(path, None if unread else what, kind == "c"))
     if output.code and not changes:
         raise failure(output)
     return changes
@@ -77,7 +77,7 @@ done
 """
 
 
-def _verify(command: str) -> Fact[list[Change]]:
+def _verify(command: str) -> Fact[list[ModifiedFile]]:
     return Fact("which files changed", f"timeout {VERIFY_SECONDS} {command}", parse_changes, codes=range(100))
 
 

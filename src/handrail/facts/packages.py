@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from datetime import datetime
 
-from handrail.facts.fact import Fact, Unseen
+from handrail.facts.fact import Fact, Unavailable
 from handrail.facts.tagged import section, sections
 from handrail.hosts import Output
 
@@ -57,7 +57,7 @@ def package_changes(since: str) -> Fact[list[PackageChange]]:
 def _parse(output: Output) -> list[PackageChange]:
     found = sections(output)
     if not found["known"]:
-        raise Unseen("missing", "there is neither a dpkg log nor rpm.")
+        raise Unavailable("missing", "there is neither a dpkg log nor rpm.")
     changes = [
         PackageChange(
             int(time), _VERBS[verb], name, " -> ".join(v for v in dict.fromkeys(pair) if v != "<none>")

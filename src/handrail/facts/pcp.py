@@ -9,7 +9,7 @@ from shlex import join, quote
 from typing import Any
 
 from handrail.facts import pcp_archives
-from handrail.facts.fact import Fact, Unseen, failure
+from handrail.facts.fact import Fact, Unavailable, failure
 from handrail.facts.pcp_window import Window
 from handrail.hosts import Output
 
@@ -75,7 +75,9 @@ def metrics(prefix: str | None) -> Fact[dict[str, str]]:
 
     def parse(output: Output) -> dict[str, str]:
         if f"{prefix}: Unknown metric name" in output.error:
-            raise Unseen("missing", f"nothing named {prefix} is recorded. Leave prefix out to see what is.")
+            raise Unavailable(
+                "missing", f"nothing named {prefix} is recorded. Leave prefix out to see what is."
+            )
         if output.code:
             raise failure(output)
         return dict(re.findall(r"^([A-Za-z][\w.]*)(?: \[(.*)\]| .*)?$", output.text, re.MULTILINE))
@@ -91,7 +93,7 @@ def samples(paths: Iterable[str], names: Sequence[str], window: Window, lenient:
     def parse(output: Output) -> list[Sample]:
         if output.code:
             hint = " pcp_list_metrics names what is recorded." * ("Invalid metric" in output.error)
-            raise Unseen("failed", failure(output).reason + hint)
+            raise Unavailable("failed", failure(output).reason + hint)
         header, *rows = [*csv.reader(io.StringIO(output.text))] or [[]]
         return [
             (moment, values)

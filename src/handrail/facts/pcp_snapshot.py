@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from shlex import join
 
-from handrail.facts.fact import Fact, Unseen, failure
+from handrail.facts.fact import Fact, Unavailable, failure
 from handrail.facts.pcp import Sample, needing
 from handrail.hosts import Output
 
@@ -65,7 +65,7 @@ def _fetched(text: str) -> dict[str, dict[str, str]]:
 def parse_live(output: Output) -> Snapshot:
     values = _fetched(output.text)
     if "kernel.all.uptime" not in values:
-        raise Unseen(
+        raise Unavailable(
             "failed", f"{failure(output).reason} Start pmcd, or give a timestamp to read the archives."
         )
     uptime = float(values["kernel.all.uptime"][""])

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from handrail.facts import pseudofiles
-from handrail.facts.fact import ANY_CODE, Fact, Unseen, failure
+from handrail.facts.fact import ANY_CODE, Fact, Unavailable, failure
 from handrail.facts.units import unit_of
 from handrail.hosts import Output
 from handrail.hosts.shell import LIFELINE
@@ -177,11 +177,11 @@ def _parse_table(output: Output) -> Table:
 
 def _parse_details(output: Output) -> Details:
     if output.error == "hidden":
-        raise Unseen("permission", f"either it does not exist or it is another user's. {HIDDEN}")
+        raise Unavailable("permission", f"either it does not exist or it is another user's. {HIDDEN}")
     header, records = _records(output)
     files = next(iter(records.values()), None)
     if not files or not files["stat"]:
-        raise Unseen("failed", "there is no such process. It may have ended.")
+        raise Unavailable("failed", "there is no such process. It may have ended.")
     limit = re.search(r"Max open files +(\S+)", "".join(files["limits"]))
     return Details(
         _process(files, header),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
-from handrail.facts.fact import Fact, Unseen, failure
+from handrail.facts.fact import Fact, Unavailable, failure
 from handrail.gate.credentials import is_credential
 from handrail.hosts import Output
 from handrail.settings import Settings
@@ -49,9 +49,9 @@ class ProtectedFiles:
         def checked(output: Output) -> T:
             opened, _, content = output.stdout.partition(b"\0")
             if output.code == _SECRET or self.refuses(os.fsdecode(opened).removesuffix(" (deleted)") or "/"):
-                raise Unseen("permission", _REFUSAL)
+                raise Unavailable("permission", _REFUSAL)
             if output.code == _NOT_REGULAR and output.stdout:
-                raise Unseen("failed", f"it is a {output.text.strip()}, not a regular file.")
+                raise Unavailable("failed", f"it is a {output.text.strip()}, not a regular file.")
             if output.code or output.stderr or not opened.startswith(b"/"):
                 words = output.stderr.strip().rpartition(b": ")[2]  # without the shell's own name and line
                 raise failure(replace(output, stderr=words))

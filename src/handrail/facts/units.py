@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from handrail.errors import HandrailError
 from handrail.facts import journal
-from handrail.facts.fact import Fact, Unseen, failure
+from handrail.facts.fact import Fact, Unavailable, failure
 from handrail.hosts import Output
 from handrail.settings import Settings, listed
 
@@ -114,7 +114,7 @@ def _parse_status(output: Output) -> str:
         hidden = [f"[Its log lines are hidden from this login. {journal.REMEDY}]"] * journal.is_hidden(output)
         return "\n".join([output.text.rstrip(), *warnings, *hidden])
     if "could not be found" in output.error or not output.code:  # a glob may match nothing
-        raise Unseen("failed", "there is no such unit. list_services names those that are loaded.")
+        raise Unavailable("failed", "there is no such unit. list_services names those that are loaded.")
     raise failure(output)
 
 

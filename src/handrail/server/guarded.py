@@ -13,7 +13,7 @@ from handrail.masking import MASK, contains_mask
 from handrail.sandbox import Grants, Run, run_read, sandbox_of
 from handrail.script import Script
 from handrail.server.call import Call
-from handrail.server.guarding import guard_of
+from handrail.server.file_access import protected_files
 from handrail.server.replies import Reply, run_reply
 from handrail.settings import listed
 from handrail.store.database import StoreError
@@ -53,7 +53,7 @@ async def judge(call: Call, script: Script, hosts: str) -> Verdict:
 
 def _own_secret_named(call: Call, script: Script) -> str:
     """The rules know the usual places for keys and state, but not those that settings name."""
-    return next((path for path in guard_of(call).own if path in script.text), "")
+    return next((path for path in protected_files(call).own if path in script.text), "")
 
 
 def time_limit(call: Call, asked: int | None) -> int:

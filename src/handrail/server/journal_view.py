@@ -12,7 +12,7 @@ from handrail.facts.fact import see
 from handrail.facts.journal import Journal, Line, Query
 from handrail.hosts import Host
 from handrail.masking import CONTEXT_LINES, Mask
-from handrail.server.bounds import LINE, budget, fitting
+from handrail.server.reply_size import LINE, budget, fitting
 from handrail.server.searching import excerpt
 from handrail.text import decode, inert
 

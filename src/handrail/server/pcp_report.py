@@ -13,8 +13,8 @@ from handrail.facts.pcp_snapshot import (
     TRAFFIC,
     Snapshot,
 )
-from handrail.server import bounds
-from handrail.server.bounds import size
+from handrail.server import reply_size
+from handrail.server.reply_size import size
 
 Ranked = Iterator[tuple[float, str]]  # rows, each after the figure that ranks it
 
@@ -34,11 +34,13 @@ def listing(metrics: Mapping[str, str], prefix: str | None) -> str:
         nodes |= closed[node]
     bare = [node if node in metrics else f"{node}.* ({len(nodes[node])} metrics)" for node in sorted(nodes)]
     rows, notes = [f"{line}: {metrics[line]}" if metrics.get(line) else line for line in bare], []
-    if len(bounds.fitting(rows)) < len(rows):
+    if len(reply_size.fitting(rows)) < len(rows):
         rows, notes = bare, ["There is no room for their help. Give a metric as the prefix to see its own."]
     heading = f"Recorded metrics{f' under {prefix}' if prefix else ''}: {len(metrics):,}."
     heading += " Give a namespace as the prefix to open it." * bool(closed)
-    return bounds.table(heading, "", rows, len(rows), "run_command can search them: pminfo -t | grep.", notes)
+    return reply_size.table(
+        heading, "", rows, len(rows), "run_command can search them: pminfo -t | grep.", notes
+    )
 
 
 def _children(node: str, names: list[str]) -> dict[str, list[str]]:

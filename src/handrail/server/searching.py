@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from handrail.server.bounds import shortened
+from handrail.server.reply_size import shortened
 
 
 def _searchable(search: str) -> str:

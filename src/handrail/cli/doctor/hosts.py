@@ -12,7 +12,7 @@ from handrail.cli.doctor import Check
 from handrail.errors import HandrailError, HostError
 from handrail.execution import rehearsal
 from handrail.facts import journal
-from handrail.facts.fact import Unseen, see
+from handrail.facts.fact import Unavailable, see
 from handrail.hosts import LOCALHOST, Host
 from handrail.hosts.ssh import REMEDIES
 from handrail.sandbox import sandbox_of
@@ -165,9 +165,9 @@ async def _rehearsal(host: Host) -> Check:
 async def _journal(host: Host) -> Check:
     try:
         said = (await see(host.run, journal.lines(journal.Query(), 1))).caveat
-    except Unseen as unseen:
-        said = unseen.reason
-        if unseen.cause != "permission":
+    except Unavailable as missing:
+        said = missing.reason
+        if missing.cause != "permission":
             return Check("journal", "warning", said, "Run `journalctl -n 1` there, and mend what it reports.")
     if journal.REMEDY not in said:
         return Check("journal", "ok", f"the system's entries can be read. {said}".strip())

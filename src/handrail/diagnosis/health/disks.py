@@ -1,9 +1,10 @@
 """Mounts that are missing, hung, read-only or full."""
 
 from handrail.diagnosis import storage
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import critical, note
-from handrail.diagnosis.inquiry import AS_LOGIN, Findings, Inquiry
 from handrail.diagnosis.path import SHARED_TEMPORARY, unmounted
+from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.wording import some
 from handrail.facts.disks import CLOSED, IN_MEMORY, MOUNTS, Mount
 from handrail.facts.kernel import KERNEL_STATE
@@ -12,8 +13,8 @@ SECONDS = 0.4  # to count what fills a file system; diagnose_path takes longer
 _MEANT_READ_ONLY = ("/usr", "/sysroot", "/boot", "/run", "/sys", "/proc", "/dev", "/snap", "/nix", "/media")
 
 
-async def mounts(ask: Inquiry) -> Findings:
-    ask.request(KERNEL_STATE)
+async def mounts(ask: Collector) -> Findings:
+    ask.prefetch(KERNEL_STATE)
     found, kernel = await ask.one(MOUNTS, AS_LOGIN), await ask.one(KERNEL_STATE)
     wanted = {row[1]: "".join(row[3:4]).split(",") for row in kernel.fstab}
     for mount in found:
@@ -60,7 +61,7 @@ def _meant(mount: Mount, trees: tuple[str, ...]) -> bool:
     )
 
 
-async def space(ask: Inquiry) -> Findings:
+async def space(ask: Collector) -> Findings:
     found = await ask.one(MOUNTS, AS_LOGIN)
     writable = [m for m in found if not m.read_only and m.space and m.fstype != "devtmpfs"]
     distinct = {m.device: m for m in sorted(writable, key=lambda m: (m.root == "/", -len(m.target)))}
@@ -72,7 +73,7 @@ async def space(ask: Inquiry) -> Findings:
         yield finding
 
 
-async def deleted_files(ask: Inquiry) -> Findings:
+async def deleted_files(ask: Collector) -> Findings:
     """`space` reports those on a file system that is short."""
     roomy = {
         m.device
@@ -83,7 +84,7 @@ async def deleted_files(ask: Inquiry) -> Findings:
         yield note("Deleted files still take space", lines[:3], "Restart what holds them.")
 
 
-async def temporary_directories(ask: Inquiry) -> Findings:
+async def temporary_directories(ask: Collector) -> Findings:
     for path, walk in (await storage.walk_all(ask, (*SHARED_TEMPORARY, "/dev/null"))).items():
         if path == "/dev/null" and walk.end and (walk.end.kind, walk.end.mode) != ("c", 0o666):
             yield critical(

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from handrail.diagnosis import log_lines
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import note, warning
 from handrail.diagnosis.health.units import troubled, with_cause
-from handrail.diagnosis.inquiry import Findings, Inquiry
 from handrail.diagnosis.reading import journal_entries, log_tails
-from handrail.diagnosis.service.case import FRESH, Case, Fault, boot_end
+from handrail.diagnosis.service.evidence import FRESH, Fault, Service, boot_end
 from handrail.diagnosis.storage import processes_of
 from handrail.diagnosis.wording import count, span
 from handrail.facts import history
@@ -21,8 +21,8 @@ from handrail.facts.open_files import OPEN_FILES
 from handrail.facts.services import NOTABLE
 
 # Other checks speak for these, and the syslog daemons write everyone's errors again.
-PASSED_OVER = (*log_lines.GATEKEEPERS, "kernel", "audit", "cron", "CRON", "crond", "CROND")
-SCRIBES = (
+PASSED_OVER = (*log_lines.LOGIN_PROGRAMS, "kernel", "audit", "cron", "CRON", "crond", "CROND")
+LOG_DAEMONS = (
     "rsyslog.service",
     "syslog-ng.service",
     "auditd.service",
@@ -34,7 +34,7 @@ SHOWN, EXPLAINED = 5, 3
 
 
 @dataclass
-class Complaints:
+class ErrorTally:
     faults: list[Fault] = field(default_factory=list)
     lines: int = 0  # all that it logged, faults or not
     age: float = math.inf  # of the last fault, in seconds
@@ -51,14 +51,14 @@ class Complaints:
         return self.age < FRESH and (self.last_word or 2 * len(self.faults) > self.lines)
 
 
-async def recent_errors(ask: Inquiry) -> Findings:
+async def recent_errors(ask: Collector) -> Findings:
     """An alarm only for a service whose errors go on, and are its latest word or the greater part."""
-    ask.request(history.LATEST, history.GRAVE, NOTABLE, WRITTEN_LATELY)
-    said: dict[str, Complaints] = defaultdict(Complaints)
+    ask.prefetch(history.LATEST, history.GRAVE, NOTABLE, WRITTEN_LATELY)
+    said: dict[str, ErrorTally] = defaultdict(ErrorTally)
     units = {unit.name: unit for unit in await ask.maybe(NOTABLE) or []}
     down = {unit.name for unit, _ in await troubled(ask)} if units else set()
     await _from_files(ask, said)
-    seen = await ask.see(history.LATEST, history.GRAVE)
+    seen = await ask.gather(history.LATEST, history.GRAVE)
     if not seen.gaps:
         await _from_journal(
             ask,
@@ -72,18 +72,18 @@ async def recent_errors(ask: Inquiry) -> Findings:
         title = f"{source} logged {count(len(found.faults), 'error')}"
         title += " lately" if found.age < FRESH else f", the last {span(found.age)} ago"
         lines = log_lines.grouped(map(str, found.faults))[:2]
-        case = Case(ask, units[source]) if source in units and not source.startswith("user@") else None
-        if case and found.prevail and await case.is_alarming(len(found.faults)):
-            alarms.append((case, warning(title, lines)))
+        service = Service(ask, units[source]) if source in units and not source.startswith("user@") else None
+        if service and found.prevail and await service.is_alarming(len(found.faults)):
+            alarms.append((service, warning(title, lines)))
         else:
             notes.append(note(title, lines))
-    for finding in await ask.run(with_cause(case, alarm) for case, alarm in alarms[:EXPLAINED]):
+    for finding in await ask.run(with_cause(service, alarm) for service, alarm in alarms[:EXPLAINED]):
         yield finding
     for finding in [*(alarm for _, alarm in alarms[EXPLAINED:]), *notes[: max(0, SHOWN - len(alarms))]]:
         yield finding
 
 
-async def _from_journal(ask: Inquiry, entries: Iterable[Entry], said: dict[str, Complaints]) -> None:
+async def _from_journal(ask: Collector, entries: Iterable[Entry], said: dict[str, ErrorTally]) -> None:
     """Not what a service said before it was last stopped, nor what it survived while the host booted."""
     now, booted = (await ask.one(CLOCK)).now, await boot_end(ask)
     by_source: dict[str, list[Entry]] = defaultdict(list)
@@ -102,14 +102,14 @@ async def _from_journal(ask: Inquiry, entries: Iterable[Entry], said: dict[str, 
             said[source].add([*map(Fault, lines)], len(own), now - faults[-1].time, own[-1] is faults[-1])
 
 
-async def _from_files(ask: Inquiry, said: dict[str, Complaints]) -> None:
+async def _from_files(ask: Collector, said: dict[str, ErrorTally]) -> None:
     clock, opened, processes = await ask.one(CLOCK), await ask.maybe(OPEN_FILES), await processes_of(ask)
     owners = {
         file.path: unit
         for file in (opened.files if opened else [])
         if (unit := processes[file.pid].unit if file.pid in processes else "").endswith(".service")
         and not file.deleted
-        and unit not in SCRIBES
+        and unit not in LOG_DAEMONS
         and ask.bounds.may_name(unit)
     }
     held = {file.path for file in (opened.files if opened else [])}

@@ -4,11 +4,12 @@ import re
 from collections import Counter
 
 from handrail.diagnosis import log_lines
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, warning
-from handrail.diagnosis.inquiry import AS_LOGIN, Findings, Inquiry
+from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.reading import journal_entries
 from handrail.diagnosis.resolution import resolution
-from handrail.diagnosis.service.case import FRESH, boot_end
+from handrail.diagnosis.service.evidence import FRESH, boot_end
 from handrail.diagnosis.wording import span
 from handrail.facts import history
 from handrail.facts.clock import CLOCK
@@ -59,7 +60,7 @@ KERNEL_FAULTS = {
 FLOOD = 20  # lines a second
 
 
-async def kernel_errors(ask: Inquiry) -> Findings:
+async def kernel_errors(ask: Collector) -> Findings:
     entries, now = await journal_entries(ask, history.KERNEL), (await ask.one(CLOCK)).now
     if (await ask.one(KERNEL_STATE)).in_container:
         ask.gap("the kernel's log", "this is a container, and that log is the outer machine's.")
@@ -74,7 +75,7 @@ async def kernel_errors(ask: Inquiry) -> Findings:
             )
 
 
-async def journal_flood(ask: Inquiry) -> Findings:
+async def journal_flood(ask: Collector) -> Findings:
     entries, now = await journal_entries(ask, history.LATEST), (await ask.one(CLOCK)).now
     for unit, number in Counter(entry.unit for entry in entries if entry.pid != 1).items():
         if number >= history.EACH:
@@ -91,8 +92,8 @@ async def journal_flood(ask: Inquiry) -> Findings:
         yield warning("journald drops messages, since a unit logs too fast", log_lines.grouped(dropped)[:2])
 
 
-async def name_resolution(ask: Inquiry) -> Findings:
-    ask.request(RESOLVER, lane=AS_LOGIN)
+async def name_resolution(ask: Collector) -> Findings:
+    ask.prefetch(RESOLVER, channel=AS_LOGIN)
     found, now = await ask.maybe(history.LATEST), (await ask.one(CLOCK)).now
     recent = [entry for entry in (found.entries if found else []) if now - entry.time < FRESH]
     complained = any(

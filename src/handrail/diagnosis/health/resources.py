@@ -2,9 +2,10 @@
 
 from collections import Counter
 
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, critical, note, warning
-from handrail.diagnosis.inquiry import AS_LOGIN, Findings, Inquiry
 from handrail.diagnosis.limits import nearness
+from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import size, span
 from handrail.facts.clock import CHRONY, CLOCK
@@ -19,8 +20,8 @@ SETTLED = 1  # seconds; a younger process may be one that is starting a probe
 SKEW = 60  # seconds
 
 
-async def memory(ask: Inquiry) -> Findings:
-    seen = await ask.see(MEMORY, LOAD, KERNEL_STATE, PROCESSES)
+async def memory(ask: Collector) -> Findings:
+    seen = await ask.gather(MEMORY, LOAD, KERNEL_STATE, PROCESSES)
     found, stalled = seen[MEMORY], seen[LOAD].pressure.get("memory", 0)
     figures = f"{size(found.available)} of {size(found.total)} available"
     figures += f", swap {size(found.swap_used)} of {size(found.swap_total)} used" * bool(found.swap_total)
@@ -40,8 +41,8 @@ async def memory(ask: Inquiry) -> Findings:
         yield note(f"One process holds {largest[0].memory:.0f}% of the memory", evidence[:1])
 
 
-async def load(ask: Inquiry) -> Findings:
-    seen = await ask.see(LOAD, KERNEL_STATE, PROCESSES)
+async def load(ask: Collector) -> Findings:
+    seen = await ask.gather(LOAD, KERNEL_STATE, PROCESSES)
     found, processes = seen[LOAD], list((await processes_of(ask)).values())
     busy = [p for p in processes if p.cpu > 25 and p.state == "R" and p.age > SETTLED and not p.kernel]
     spinning = [f"{p.cpu:.0f}% CPU for {span(p.age)}: {who(p)}: {p.command}" for p in busy[:3]]
@@ -61,7 +62,7 @@ async def load(ask: Inquiry) -> Findings:
         yield note("Processes keep a CPU busy", spinning)
 
 
-async def crowds(ask: Inquiry) -> Findings:
+async def crowds(ask: Collector) -> Findings:
     processes = [p for p in (await processes_of(ask)).values() if not p.kernel and p.state != "Z"]
     for (name, user, unit), number in Counter((p.name, p.user, p.unit) for p in processes).most_common(2):
         if number >= CROWD:
@@ -70,7 +71,7 @@ async def crowds(ask: Inquiry) -> Findings:
         yield note(f"{who(most)} has {most.threads} threads")
 
 
-async def kernel_tables(ask: Inquiry) -> Findings:
+async def kernel_tables(ask: Collector) -> Findings:
     kernel = await ask.one(KERNEL_STATE)
     for name, (used, limit) in kernel.tables.items():
         if severity := nearness(used, limit):
@@ -88,8 +89,8 @@ async def kernel_tables(ask: Inquiry) -> Findings:
         )
 
 
-async def clock(ask: Inquiry) -> Findings:
-    ask.request(CHRONY, lane=AS_LOGIN)
+async def clock(ask: Collector) -> Findings:
+    ask.prefetch(CHRONY, channel=AS_LOGIN)
     found = await ask.one(CLOCK, AS_LOGIN)
     if abs(found.ahead) > SKEW:
         title = (

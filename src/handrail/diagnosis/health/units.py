@@ -3,10 +3,11 @@
 import asyncio
 from collections import defaultdict
 
-from handrail.diagnosis import limits, service
+from handrail.diagnosis import limits
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, note
-from handrail.diagnosis.inquiry import Findings, Inquiry
-from handrail.diagnosis.service.case import Case
+from handrail.diagnosis.service import causes, outcome
+from handrail.diagnosis.service.evidence import Service
 from handrail.diagnosis.service.state import trouble
 from handrail.diagnosis.storage import processes_of
 from handrail.diagnosis.wording import some
@@ -16,18 +17,18 @@ from handrail.facts.services import NOTABLE, UnitState
 EXAMINED = 10
 
 
-async def troubled(ask: Inquiry) -> list[tuple[UnitState, Finding]]:
+async def troubled(ask: Collector) -> list[tuple[UnitState, Finding]]:
     """The gravest and latest first."""
-    seen = await ask.see(NOTABLE, KERNEL_STATE)
+    seen = await ask.gather(NOTABLE, KERNEL_STATE)
     found = [(unit, t) for unit in seen[NOTABLE] if (t := trouble(unit, seen[KERNEL_STATE].uptime))]
     return sorted(found, key=lambda pair: (-pair[1].severity, -pair[0].moment("StateChange")))
 
 
-async def failed_units(ask: Inquiry) -> Findings:
+async def failed_units(ask: Collector) -> Findings:
     everything = await troubled(ask)
     if len(found := [pair for pair in everything if ask.bounds.may_name(pair[0].name)]) < len(everything):
         ask.gap("some units", "they are not among this server's allowed_services.")
-    for finding in await ask.run(with_cause(Case(ask, unit)) for unit, _ in found[:EXAMINED]):
+    for finding in await ask.run(with_cause(Service(ask, unit)) for unit, _ in found[:EXAMINED]):
         yield finding
     if rest := found[EXAMINED:]:
         yield Finding(
@@ -37,13 +38,13 @@ async def failed_units(ask: Inquiry) -> Findings:
         )
 
 
-async def with_cause(case: Case, found: Finding | None = None) -> Findings:
+async def with_cause(service: Service, found: Finding | None = None) -> Findings:
     """The finding, or else the unit's state, headed by the first cause that the checks of a service see."""
     own, reasons = await asyncio.gather(
-        case.ask.run([] if found else [service.outcome(case)]), case.ask.run(service.causes(case))
+        service.ask.run([] if found else [outcome(service)]), service.ask.run(causes(service))
     )
     for state in [found] if found else own:
-        timers = [name for name in case.unit.words("TriggeredBy") if name.endswith(".timer")]
+        timers = [name for name in service.unit.words("TriggeredBy") if name.endswith(".timer")]
         evidence = [
             line
             for reason in reasons[:1]
@@ -53,7 +54,7 @@ async def with_cause(case: Case, found: Finding | None = None) -> Findings:
             state.severity,
             state.title + f"; it is the job of {some(timers)}" * bool(timers),
             [*evidence, *state.evidence][:5],
-            state.next_step or f"diagnose_service {case.name}",
+            state.next_step or f"diagnose_service {service.name}",
         )
 
 
@@ -67,7 +68,7 @@ def _has_left(unit: UnitState) -> bool:
     )
 
 
-async def unit_limits(ask: Inquiry) -> Findings:
+async def unit_limits(ask: Collector) -> Findings:
     units, members = await ask.one(NOTABLE), defaultdict(list)
     for process in (await processes_of(ask)).values():
         members[process.unit].append(process)

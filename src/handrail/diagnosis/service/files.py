@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from handrail.diagnosis import access, storage
+from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import Finding, Severity, critical, warning
-from handrail.diagnosis.inquiry import Findings
 from handrail.diagnosis.locks import held_up
 from handrail.diagnosis.scripts import first_lines
-from handrail.diagnosis.service.case import REPEATED, Case
+from handrail.diagnosis.service.evidence import REPEATED, Service
 from handrail.diagnosis.service.places import made_at_start, sandboxed_by
 from handrail.diagnosis.service.state import origin
 from handrail.diagnosis.storage import inside
@@ -42,7 +42,7 @@ MOST = 40
 
 
 @dataclass(frozen=True)
-class Want:
+class PathUse:
     path: str
     role: str  # such as `Its program`
     rights: str  # each is needed; `?` for reading or else writing, where a log does not say which
@@ -51,68 +51,70 @@ class Want:
     source: str = ""  # where it is named, if not in the unit
 
 
-async def named_by_unit(case: Case) -> Findings:
-    unit = case.unit
-    wants = [Want(p.path, "Its program", "x", not p.optional) for p in case.programs]
+async def named_by_unit(service: Service) -> Findings:
+    unit = service.unit
+    wants = [PathUse(p.path, "Its program", "x", not p.optional) for p in service.programs]
     wants += [
-        Want(p.path, "Its ExecStartPre program", "x", not p.optional, True)
+        PathUse(p.path, "Its ExecStartPre program", "x", not p.optional, True)
         for p in unit.programs("ExecStartPre")
     ]
     wants += [
-        Want(path, "Its EnvironmentFile", "", not lax, True) for path, lax in unit.environment_files.items()
+        PathUse(path, "Its EnvironmentFile", "", not lax, True)
+        for path, lax in unit.environment_files.items()
     ]
-    wants += [Want(unit["WorkingDirectory"], "Its WorkingDirectory", "x", True)]
+    wants += [PathUse(unit["WorkingDirectory"], "Its WorkingDirectory", "x", True)]
     wants += [
-        Want(path, "Its script", "r", True)
-        for path in case.scripts
-        if path not in (p.path for p in case.programs)
+        PathUse(path, "Its script", "r", True)
+        for path in service.scripts
+        if path not in (p.path for p in service.programs)
     ]
-    if case.down:
+    if service.down:
         outputs = re.findall(
-            r"^Standard\w+=\w+:(/[^%\s]+)$", "\n".join((await case.definition()).values()), re.M
+            r"^Standard\w+=\w+:(/[^%\s]+)$", "\n".join((await service.definition()).values()), re.M
         )
-        wants += [Want(path, "Its output file,", "w", False, True) for path in outputs]
+        wants += [PathUse(path, "Its output file,", "w", False, True) for path in outputs]
     if unit["ActiveState"] == "inactive" and unit["ConditionResult"] == "no" and unit.moment("Condition"):
         return
     programs = [want.path for want in wants if "program" in want.role and want.path[0] == "/"]
-    for finding in await case.ask.run([_judge(case, wants), first_lines(case.ask, programs * case.vouched)]):
+    scripts = first_lines(service.ask, programs if service.trusted else [])
+    for finding in await service.ask.run([_judge(service, wants), scripts]):
         yield finding
 
 
-async def named_in_errors(case: Case) -> Findings:
+async def named_in_errors(service: Service) -> Findings:
     """Where an error names no path, the paths in the service's settings are the suspects."""
     wants, vague = [], False
-    mentions = {mention.value: mention for mention in await case.mentions() if mention.kind == "path"}
-    for fault in await case.faults():
+    mentions = {mention.value: mention for mention in await service.mentions() if mention.kind == "path"}
+    for fault in await service.faults():
         absent, denied, unwritable = (
             bool(kind.search(fault.line)) for kind in (_ABSENT, _DENIED, _UNWRITABLE)
         )
         if not (absent or denied or unwritable) or "Failed at step" in fault.line:
             continue
-        paths = await case.paths_in(fault)
+        paths = await service.paths_in(fault)
         vague = vague or not paths
         for path in paths:
             named = next((m for m in mentions.values() if inside(path, m.value)), None)
             source = f"{named.value} is named in {named.place}" if named else ""
-            run = denied and (case.unit["ExecMainStatus"] == "126" or _RUN.search(path))
+            run = denied and (service.unit["ExecMainStatus"] == "126" or _RUN.search(path))
             asked_by_a_client = ", client: " in fault.line and "connect" not in fault.line
             wants.append(
-                Want(
+                PathUse(
                     path,
                     "A path in its errors,",
                     "w" if unwritable else "x" if run else "?" * denied,
                     absent
                     and not asked_by_a_client
-                    and (case.down or fault.times >= REPEATED or "connect" in fault.line),
+                    and (service.down or fault.times >= REPEATED or "connect" in fault.line),
                     source=source,
                 )
             )
-    for mention in mentions.values() if vague or (case.down and not wants) else ():
-        if mention.source not in case.scripts or vague:
+    for mention in mentions.values() if vague or (service.down and not wants) else ():
+        if mention.source not in service.scripts or vague:
             rights = "w" if _OUTPUT.search(mention.key) and not is_settings(mention.value) else "r"
-            expected = case.down and vague and rights == "r" and mention.source.startswith("its ")
+            expected = service.down and vague and rights == "r" and mention.source.startswith("its ")
             wants.append(
-                Want(
+                PathUse(
                     mention.value,
                     "A path in its settings,",
                     rights,
@@ -122,55 +124,55 @@ async def named_in_errors(case: Case) -> Findings:
             )
     # A shell says "not found" of a script that is there, when its interpreter is not.
     absent_scripts = [want.path for want in wants if want.must_exist and _RUN.search(want.path)]
-    for finding in await case.ask.run(
-        [_judge(case, wants[:MOST]), first_lines(case.ask, absent_scripts[:5])]
+    for finding in await service.ask.run(
+        [_judge(service, wants[:MOST]), first_lines(service.ask, absent_scripts[:5])]
     ):
         yield finding
 
 
-async def suspects(case: Case) -> Findings:
+async def suspects(service: Service) -> Findings:
     """When it is refused and does not say where, or ends without a word: what it cannot use of its own files."""
-    refusals = [*await case.says(_DENIED), *await case.says(_UNWRITABLE)]
-    silent = case.down and not await case.faults()
-    if not (silent or refusals) or await case.paths_in_errors():
+    refusals = [*await service.says(_DENIED), *await service.says(_UNWRITABLE)]
+    silent = service.down and not await service.faults()
+    if not (silent or refusals) or await service.paths_in_errors():
         return
-    if not (name := case.unit["User"]) or not (user := await case.ask.one(account(name))):
+    if not (name := service.unit["User"]) or not (user := await service.ask.one(account(name))):
         return
     wants = []
-    for node in await case.belongings():
+    for node in await service.own_files():
         data = _DATA.search(node.path) and not is_settings(node.path) and not _RUN.search(node.path)
         right = "w" if data else "r"
         if node.kind in ("f", "d") and not access.allows(node, user, right):
             wants.append(
-                Want(node.path, "Its file", right, False, source="it lies among the service's own files")
+                PathUse(node.path, "Its file", right, False, source="it lies among the service's own files")
             )
-    for finding in (await case.ask.run([_judge(case, wants[:10])]))[:3]:
+    for finding in (await service.ask.run([_judge(service, wants[:10])]))[:3]:
         yield replace(finding, severity=min(finding.severity, Severity.WARNING))
 
 
-async def locks(case: Case) -> Findings:
-    complains = await case.says(_LOCKED) or (not case.running and not await case.faults())
-    named = {mention.value for mention in await case.mentions() if mention.kind == "path"}
-    named |= {path for fault in await case.faults() for path in PATH.findall(fault.line)}
-    pids, opened = {p.pid for p in await case.processes()}, await case.ask.maybe(OPEN_FILES)
+async def locks(service: Service) -> Findings:
+    complains = await service.says(_LOCKED) or (not service.running and not await service.faults())
+    named = {mention.value for mention in await service.mentions() if mention.kind == "path"}
+    named |= {path for fault in await service.faults() for path in PATH.findall(fault.line)}
+    pids, opened = {p.pid for p in await service.processes()}, await service.ask.maybe(OPEN_FILES)
     named |= {file.path for file in (opened.files if opened else []) if file.pid in pids}
-    named |= {f"/var/lib/{stem}" for stem in case.stems}
+    named |= {f"/var/lib/{stem}" for stem in service.stems}
     named |= {path.replace("/var/", "/", 1) for path in named if path.startswith(("/var/run/", "/var/lock/"))}
 
     def wanted(lock: Lock) -> bool:
         return bool(complains) and any(lock.path.startswith(path) for path in named)
 
-    async for finding in held_up(case.ask, case.name, wanted):
+    async for finding in held_up(service.ask, service.name, wanted):
         yield finding
-    named |= {node.path for node in await case.belongings() if node.path.endswith(("pid", "lock", ".lck"))}
+    named |= {node.path for node in await service.own_files() if node.path.endswith(("pid", "lock", ".lck"))}
     pid_files = sorted(
-        path for path in {*named, case.unit["PIDFile"]} if path.endswith(("pid", "lock", ".lck"))
+        path for path in {*named, service.unit["PIDFile"]} if path.endswith(("pid", "lock", ".lck"))
     )[:20]
-    if complains and case.vouched and (pid_files := await storage.answering(case.ask, pid_files)):
-        stale, held = await case.ask.one(stale_pid_files(pid_files)), await case.ask.one(LOCKS)
-        now, taken = (await case.ask.one(CLOCK)).now, {lock.path for lock in held}
+    if complains and service.trusted and (pid_files := await storage.answering(service.ask, pid_files)):
+        stale, held = await service.ask.one(stale_pid_files(pid_files)), await service.ask.one(LOCKS)
+        now, taken = (await service.ask.one(CLOCK)).now, {lock.path for lock in held}
         left = [path for path in pid_files if not path.endswith("pid") and path not in (*stale, *taken)]
-        for walk in (await storage.walk_all(case.ask, left * bool(await case.says(_LOCKED)))).values():
+        for walk in (await storage.walk_all(service.ask, left * bool(await service.says(_LOCKED)))).values():
             if walk.end:
                 yield warning(
                     f"The lock {walk.path} may be stale: no process holds a lock on it",
@@ -179,9 +181,9 @@ async def locks(case: Case) -> Findings:
                 )
         if (
             stale
-            and (expected := case.unit["PIDFile"])
+            and (expected := service.unit["PIDFile"])
             and expected not in stale
-            and await case.says("PID file")
+            and await service.says("PID file")
         ):
             yield critical(
                 f"systemd waits for {expected}, but the service writes {stale[0]}", [], "Correct PIDFile=."
@@ -195,14 +197,14 @@ async def locks(case: Case) -> Findings:
             )
 
 
-async def _judge(case: Case, wants: list[Want]) -> Findings:
-    ask, unit = case.ask, case.unit
+async def _judge(service: Service, wants: list[PathUse]) -> Findings:
+    ask, unit = service.ask, service.unit
     if unit["RootDirectory"] or unit["RootImage"]:
-        ask.gap(f"the files of {case.name}", "it runs under a root directory of its own.")
+        ask.gap(f"the files of {service.name}", "it runs under a root directory of its own.")
         return
     wants = [want for want in wants if want.path.startswith("/") and not inside(want.path, "/proc")]
-    user = await _user_name(case)
-    ask.request(*[account(user)] * bool(user))
+    user = await _user_name(service)
+    ask.prefetch(*[account(user)] * bool(user))
     walks = await storage.walk_all(ask, (want.path for want in wants))
     runs_as = await ask.one(account(user)) if user and unit["DynamicUser"] != "yes" else None
     if runs_as:
@@ -220,20 +222,20 @@ async def _judge(case: Case, wants: list[Want]) -> Findings:
         )
         mount = storage.mount_of(mounts, walk.real)
         for finding in _faults_of(want, walk, ROOT if by_root else runs_as or ROOT, unit, mount):
-            source = want.source or await origin(case, want.path)
+            source = want.source or await origin(service, want.path)
             yield replace(finding, evidence=[*finding.evidence, source])
-        if mount and want.rights == "w" and await case.says(_UNWRITABLE):
+        if mount and want.rights == "w" and await service.says(_UNWRITABLE):
             async for finding in storage.fullness(ask, mount, 1):
                 yield finding
 
 
-async def _user_name(case: Case) -> str:
-    workers = [process.user for process in await case.processes() if process.user not in ("root", "?")]
-    return case.unit["User"] or "".join(workers[:1])
+async def _user_name(service: Service) -> str:
+    workers = [process.user for process in await service.processes() if process.user not in ("root", "?")]
+    return service.unit["User"] or "".join(workers[:1])
 
 
 def _faults_of(
-    want: Want, walk: Walk, user: Account, unit: UnitState, mount: Mount | None
+    want: PathUse, walk: Walk, user: Account, unit: UnitState, mount: Mount | None
 ) -> Iterator[Finding]:
     if walk.missing and not made_at_start(unit, walk.path):
         if walk.dangling and want.role.endswith(","):

@@ -25,7 +25,7 @@ def made_by_systemd(unit: UnitState) -> list[str]:
     return [f"{top}/{name}" for key, top in MADE_BY_SYSTEMD.items() for name in unit.words(key)]
 
 
-def homes(unit: UnitState, stems: Iterable[str], scripts: Iterable[str]) -> list[str]:
+def directories(unit: UnitState, stems: Iterable[str], scripts: Iterable[str]) -> list[str]:
     """Directories that are its alone, if they exist."""
     working = unit["WorkingDirectory"].lstrip("!-")
     found = [working] * (working.startswith("/") and not _SHARED.fullmatch(working))

@@ -3,10 +3,10 @@
 import re
 import shlex
 
+from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import Finding, critical, note, warning
-from handrail.diagnosis.inquiry import Findings
 from handrail.diagnosis.limits import memory_limit
-from handrail.diagnosis.service.case import Case, journal_of
+from handrail.diagnosis.service.evidence import Service, journal_of
 from handrail.diagnosis.wording import count, size, span
 from handrail.facts import history
 from handrail.facts.kernel import KERNEL_STATE
@@ -128,8 +128,8 @@ def summary(unit: UnitState, uptime: float) -> str:
     return ", ".join(filter(None, parts))
 
 
-async def why_idle(case: Case) -> Findings:
-    unit, name = case.unit, case.name
+async def why_idle(service: Service) -> Findings:
+    unit, name = service.unit, service.name
     if unit["LoadState"] == "masked":
         yield critical(f"{name} is masked, so nothing can start it", [], f"systemctl unmask {name}")
     elif unit["LoadState"] == "not-found":
@@ -141,11 +141,11 @@ async def why_idle(case: Case) -> Findings:
     elif unit["ActiveState"] != "inactive":
         return
     elif unit.moment("Condition") and "no" in (unit["ConditionResult"], unit["AssertResult"]):
-        text = "\n".join((await case.definition()).values())
+        text = "\n".join((await service.definition()).values())
         conditions = re.findall(r"^(?:Condition|Assert)\w+=.+", text, re.MULTILINE)
         said = [
             entry.message
-            for entry in await case.entries()
+            for entry in await service.entries()
             if re.search("[Cc]ondition|[Aa]ssert", entry.message)
         ]
         yield critical(f"{name} was skipped: a condition for its start is not met", [*said[-1:], *conditions])
@@ -157,38 +157,40 @@ async def why_idle(case: Case) -> Findings:
         evidence = [
             how,
             "it is disabled" * (unit["UnitFileState"] == "disabled"),
-            *map(str, (await case.faults())[:3]),
-            *await case.parting_words(),
+            *map(str, (await service.faults())[:3]),
+            *await service.closing_lines(),
         ]
         yield warning(f"{name} is not running", evidence, f"If it should run: systemctl start {name}")
 
 
-async def staleness(case: Case) -> Findings:
-    if case.unit["NeedDaemonReload"] == "yes":
+async def staleness(service: Service) -> Findings:
+    if service.unit["NeedDaemonReload"] == "yes":
         yield warning(
-            f"The unit files of {case.name} changed after systemd loaded them",
+            f"The unit files of {service.name} changed after systemd loaded them",
             [
-                *(f"systemd still runs: {program.line}" for program in case.programs),
-                f"with Environment={case.unit['Environment']}" * bool(case.unit["Environment"]),
+                *(f"systemd still runs: {program.line}" for program in service.programs),
+                f"with Environment={service.unit['Environment']}" * bool(service.unit["Environment"]),
             ],
-            f"systemctl daemon-reload && systemctl restart {shlex.quote(case.name)}",
+            f"systemctl daemon-reload && systemctl restart {shlex.quote(service.name)}",
         )
-    if case.running and case.unit["UnitFileState"] == "disabled" and not case.unit["TriggeredBy"]:
-        yield note(f"{case.name} is not enabled, so it will not start at boot")
+    if service.running and service.unit["UnitFileState"] == "disabled" and not service.unit["TriggeredBy"]:
+        yield note(f"{service.name} is not enabled, so it will not start at boot")
 
 
-async def out_of_memory(case: Case) -> Findings:
-    killed = case.unit["Result"] == "oom-kill" or any(
-        "status=9/KILL" in e.message for e in (await case.entries())[-30:]
+async def out_of_memory(service: Service) -> Findings:
+    killed = service.unit["Result"] == "oom-kill" or any(
+        "status=9/KILL" in e.message for e in (await service.entries())[-30:]
     )
-    if not killed or not (case.down or case.unit.number("NRestarts")):
+    if not killed or not (service.down or service.unit.number("NRestarts")):
         return
-    kills = [e.message for e in (await case.ask.one(history.KERNEL)).entries if "Killed process" in e.message]
-    own = [line for line in kills if any(f"({name})" in line for name in case.process_names)]
-    if own or case.unit["Result"] == "oom-kill":
+    kills = [
+        e.message for e in (await service.ask.one(history.KERNEL)).entries if "Killed process" in e.message
+    ]
+    own = [line for line in kills if any(f"({name})" in line for name in service.process_names)]
+    if own or service.unit["Result"] == "oom-kill":
         limit = (
             f"its limit is {size(most)}"
-            if (most := memory_limit(case.unit))
+            if (most := memory_limit(service.unit))
             else "it has no limit of its own"
         )
         yield critical(
@@ -196,58 +198,60 @@ async def out_of_memory(case: Case) -> Findings:
         )
 
 
-async def identity(case: Case) -> Findings:
-    user, group = case.unit["User"], case.unit["Group"]
-    if case.unit["DynamicUser"] == "yes":
+async def identity(service: Service) -> Findings:
+    user, group = service.unit["User"], service.unit["Group"]
+    if service.unit["DynamicUser"] == "yes":
         return
-    groups = {name: group_exists(name) for name in [*group.split(), *case.unit.words("SupplementaryGroups")]}
-    case.ask.request(*groups.values())
-    if user and not await case.ask.one(account(user)):
+    groups = {
+        name: group_exists(name) for name in [*group.split(), *service.unit.words("SupplementaryGroups")]
+    }
+    service.ask.prefetch(*groups.values())
+    if user and not await service.ask.one(account(user)):
         yield critical(
             f"Its user {user} does not exist",
-            [await origin(case, f"User={user}")],
+            [await origin(service, f"User={user}")],
             "Create it, or correct User=.",
         )
     for name, fact in groups.items():
-        if not await case.ask.one(fact):
+        if not await service.ask.one(fact):
             yield critical(
                 f"Its group {name} does not exist",
-                [await origin(case, name)],
+                [await origin(service, name)],
                 "Create it, or correct the unit.",
             )
 
 
-async def origin(case: Case, text: str) -> str:
+async def origin(service: Service, text: str) -> str:
     """The last line of the unit's files that has the text."""
-    for path, content in reversed((await case.definition()).items()):
+    for path, content in reversed((await service.definition()).items()):
         for line in reversed(content.splitlines()):
             if text in line and not line.lstrip().startswith(("#", ";", "After=", "Before=")):
                 return f"set in {path}: {line.strip()}"
     return ""
 
 
-async def dependencies(case: Case, through: tuple[str, ...] = ()) -> Findings:
+async def dependencies(service: Service, through: tuple[str, ...] = ()) -> Findings:
     """A unit whose own requirement failed is merely inactive, so the chain is followed to what is broken."""
-    hard = [name for key in ("Requires", "Requisite", "BindsTo") for name in case.unit.words(key)]
+    hard = [name for key in ("Requires", "Requisite", "BindsTo") for name in service.unit.words(key)]
     names = [
         name
-        for name in [*hard, *case.unit.words("Wants")]
+        for name in [*hard, *service.unit.words("Wants")]
         if not name.endswith((".slice", ".target")) and name != "-.mount"
     ]
-    if not (names := list(filter(case.ask.bounds.may_name, names))[:40]):
+    if not (names := list(filter(service.ask.bounds.may_name, names))[:40]):
         return
-    needed = await case.ask.one(states(*names))
-    case.ask.background[f"{case.name} depends on"] = [
+    needed = await service.ask.one(states(*names))
+    service.ask.background[f"{service.name} depends on"] = [
         ", ".join(f"{u.name} ({u['ActiveState']})" for u in needed)
     ]
-    uptime = (await case.ask.one(KERNEL_STATE)).uptime
+    uptime = (await service.ask.one(KERNEL_STATE)).uptime
     it = f"Through {' and '.join(through)}, it" if through else "It"
     broken = [(unit, found) for unit in needed if (found := trouble(unit, uptime))]
-    case.ask.request(*(journal_of(unit.name) for unit, _ in broken[:3]))
+    service.ask.prefetch(*(journal_of(unit.name) for unit, _ in broken[:3]))
     for unit, found in broken[:3]:
-        other = Case(case.ask, unit)
-        evidence = [found.title, *map(str, (await other.faults())[:2]), *(await other.parting_words())[-1:]]
-        evidence[1:1] = [finding.title for finding in await case.ask.run([identity(other)])]
+        other = Service(service.ask, unit)
+        evidence = [found.title, *map(str, (await other.faults())[:2]), *(await other.closing_lines())[-1:]]
+        evidence[1:1] = [finding.title for finding in await service.ask.run([identity(other)])]
         rank = critical if unit.name in hard else warning
         yield rank(
             f"{it} depends on {unit.name}, which is down", evidence, f"Call diagnose_service on {unit.name}."
@@ -257,8 +261,8 @@ async def dependencies(case: Case, through: tuple[str, ...] = ()) -> Findings:
             continue
         if unit["LoadState"] in ("not-found", "masked"):
             yield critical(
-                f"{it} requires {unit.name}, which is {unit['LoadState']}", [await origin(case, unit.name)]
+                f"{it} requires {unit.name}, which is {unit['LoadState']}", [await origin(service, unit.name)]
             )
-        elif not case.running and len(through) < CHAIN and unit.name not in through:
-            async for finding in dependencies(Case(case.ask, unit), (*through, unit.name)):
+        elif not service.running and len(through) < CHAIN and unit.name not in through:
+            async for finding in dependencies(Service(service.ask, unit), (*through, unit.name)):
                 yield finding

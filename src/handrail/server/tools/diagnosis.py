@@ -10,15 +10,15 @@ from handrail.facts.units import allowed_globs, allowed_unit
 from handrail.hosts import Host
 from handrail.server import fleet
 from handrail.server.call import Call
-from handrail.server.guarding import guard_of
+from handrail.server.file_access import protected_files
 from handrail.server.replies import Reply
 from handrail.server.toolkit import AbsolutePath, tool
 
 if TYPE_CHECKING:
+    from handrail.diagnosis.collector import Collector
     from handrail.diagnosis.findings import Report
-    from handrail.diagnosis.inquiry import Inquiry
 
-    Diagnosis = Callable[[Inquiry], Awaitable[Report]]
+    Diagnosis = Callable[[Collector], Awaitable[Report]]
 
 WANTS_DATA = "handrail/reports"  # in a request's _meta: add each host's report as data, for `handrail check`
 
@@ -71,22 +71,24 @@ async def get_recent_changes(call: Call, host: Host, since: Since = None) -> str
         Event(change.started, "handrail", f"{change.id} ({change.state}): {change.description}")
         for change in call.services.changes.of(call.caller.name, host.name)
     ]
-    async with call.heartbeat(f"examining {host.name}"), _inquiry(call, host) as ask:
+    async with call.heartbeat(f"examining {host.name}"), _collector(call, host) as ask:
         return await recent_changes(ask, start, own)
 
 
-def _inquiry(call: Call, host: Host) -> "Inquiry":
-    from handrail.diagnosis.inquiry import Bounds, Inquiry
+def _collector(call: Call, host: Host) -> "Collector":
+    from handrail.diagnosis.collector import Bounds, Collector
 
     services = call.services
     may_read_files = services.access.allows(call.caller, "read_file", host.name)
-    return Inquiry(host, Bounds(services.mask, guard_of(call), may_read_files, allowed_globs(call.settings)))
+    return Collector(
+        host, Bounds(services.mask, protected_files(call), may_read_files, allowed_globs(call.settings))
+    )
 
 
 async def _report(call: Call, host: Host, diagnose: "Diagnosis") -> "Report":
     from handrail.diagnosis.render import masked
 
-    async with _inquiry(call, host) as ask:
+    async with _collector(call, host) as ask:
         return masked(await diagnose(ask), call.services.mask)
 
 

@@ -4,7 +4,7 @@ from fnmatch import fnmatch
 
 from handrail.hosts import LOCALHOST
 from handrail.hosts.names import configured_names
-from handrail.server import bounds
+from handrail.server import reply_size
 from handrail.server.call import Call
 from handrail.server.toolkit import tool
 
@@ -19,4 +19,4 @@ async def list_hosts(call: Call, pattern: str = "*") -> str:
     )
     if call.settings.host_mode != "local-only":
         heading += " A name or address that the SSH config does not spell out may work too."
-    return bounds.table(heading, "", names, len(names), "Narrow them with `pattern`, such as web*.")
+    return reply_size.table(heading, "", names, len(names), "Narrow them with `pattern`, such as web*.")

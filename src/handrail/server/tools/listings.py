@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field
 
 from handrail.facts import directories
 from handrail.facts.directories import Kind, Listing, Node, Order
-from handrail.facts.fact import Unseen, see, side_by_side
+from handrail.facts.fact import Unavailable, see, side_by_side
 from handrail.hosts import Host
-from handrail.server.bounds import budget, fitting
 from handrail.server.call import Call
+from handrail.server.reply_size import budget, fitting
 from handrail.server.toolkit import AbsolutePath, tool
 
 PATIENCE = 10  # seconds for a directory's entries to be examined
@@ -77,8 +77,8 @@ class _Request:
     async def answer(self) -> dict[str, Any]:
         try:
             listing, notes = await self._listing()
-        except Unseen as unseen:
-            if unseen.cause != "timeout":
+        except Unavailable as missing:
+            if missing.cause != "timeout":
                 raise
             return await self._names_alone()
         nodes = sorted(listing.nodes, key=_KEYS[self.order], reverse=self.descending)[: self.top]

@@ -12,9 +12,9 @@ from handrail.facts.journal import Query
 from handrail.facts.units import allowed_globs, allowed_unit
 from handrail.hosts import LOCALHOST, Host
 from handrail.server import journal_view
-from handrail.server.bounds import LINE, budget, fitting, shortened
 from handrail.server.call import Call
-from handrail.server.guarding import guarded_file
+from handrail.server.file_access import readable_file
+from handrail.server.reply_size import LINE, budget, fitting, shortened
 from handrail.server.searching import Search, terms
 from handrail.server.toolkit import TEXT, AbsolutePath, tool
 from handrail.settings import listed
@@ -87,7 +87,7 @@ async def read_log_file(
 ) -> dict[str, Any]:
     """A log file on the server's allow-list: the last 100 lines unless first_lines or last_lines (1-10000) is given."""
     count, step = _count(first_lines, last_lines), 1 if first_lines else -1
-    file = guarded_file(call, await _allowed_log(call, host, log_path))
+    file = readable_file(call, await _allowed_log(call, host, log_path))
     part = await see(host.run, file.lines(count, last=not first_lines))
     room = budget(bool(first_lines or last_lines))
     length = max(LINE, room // 2 // count)

@@ -8,7 +8,7 @@ from pydantic import Field
 from handrail.facts import manuals
 from handrail.facts.fact import see
 from handrail.hosts import Host
-from handrail.server import bounds
+from handrail.server import reply_size
 from handrail.server.call import Call
 from handrail.server.toolkit import tool
 from handrail.text import clip
@@ -26,8 +26,8 @@ async def read_manual(
     every = manuals.entries(call.services.mask(await see(host.run, manuals.page(page))))
     search = (search or "").strip()
     wanted = manuals.matching(every, search) if search else every
-    room = bounds.budget() - CONTENTS_BYTES
-    shown = bounds.fitting(_under_headings(wanted, search, room // 2), room)
+    room = reply_size.budget() - CONTENTS_BYTES
+    shown = reply_size.fitting(_under_headings(wanted, search, room // 2), room)
     if search and not wanted:
         shown = [f"Nothing in this page holds {search!r}."]
     elif len(shown) < len(wanted):
@@ -57,7 +57,7 @@ def _excerpt(text: str, search: str, room: int) -> str:
     holding = [line for number, line in enumerate(rest) if number in hits]
     if search.casefold() in first.casefold() or not holding:
         holding = rest
-    kept = bounds.fitting([clip(line, room // 3) for line in (first, *holding)], room)
+    kept = reply_size.fitting([clip(line, room // 3) for line in (first, *holding)], room)
     if left_out := 1 + len(rest) - len(kept):
         kept.append(f"  [{left_out:,} lines of this entry are left out. Search for text in them.]")
     return "\n".join(kept)

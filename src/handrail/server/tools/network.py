@@ -4,12 +4,12 @@ from collections import Counter
 
 from handrail.facts import network, sockets
 from handrail.facts.contents import holds
-from handrail.facts.fact import Unseen, see, side_by_side
+from handrail.facts.fact import Unavailable, see, side_by_side
 from handrail.facts.network import Interface, Traffic
 from handrail.facts.sockets import Socket
 from handrail.hosts import Host
-from handrail.server.bounds import budget, fitting, size, table
 from handrail.server.call import Call
+from handrail.server.reply_size import budget, fitting, size, table
 from handrail.server.searching import Search, terms
 from handrail.server.toolkit import TEXT, tool
 
@@ -24,10 +24,10 @@ async def get_network_interfaces(call: Call, host: Host, search: Search = "") ->
     links = sorted(seen[network.INTERFACES], key=_unimportance)
     blocks = _matching([_described(link) for link in links], search)
     text = [_section(f"Interfaces: {len(links):,}", blocks, budget() - _ROUTE_BYTES - 500)]
-    if not isinstance(routes := seen.outcome(network.ROUTES), Unseen):
+    if not isinstance(routes := seen.outcome(network.ROUTES), Unavailable):
         count = f"{len(routes):,}{' or more' * (len(routes) >= network.MAX_ROUTES // 2)}"
         text.append(_section(f"Routes: {count}", _matching(routes, search), _ROUTE_BYTES))
-    if not isinstance(resolvers := seen.outcome(network.RESOLVERS), Unseen):
+    if not isinstance(resolvers := seen.outcome(network.RESOLVERS), Unavailable):
         said = [f"DNS in {path}: {'; '.join(fitting(lines, 500))}" for path, lines in resolvers.items()]
         text.append("\n".join(said) or "DNS: /etc/resolv.conf names no server, or cannot be read.")
     return "\n\n".join([*text, *map(str, seen.gaps)])

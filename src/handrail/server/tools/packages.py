@@ -7,10 +7,10 @@ from pydantic import AfterValidator
 
 from handrail.errors import HandrailError
 from handrail.facts import package_managers
-from handrail.facts.fact import Unseen, gather, see
-from handrail.facts.package_managers import Change, Manager, Package
+from handrail.facts.fact import Unavailable, gather, see
+from handrail.facts.package_managers import Manager, ModifiedFile, Package
 from handrail.hosts import Host
-from handrail.server import bounds
+from handrail.server import reply_size
 from handrail.server.call import Call
 from handrail.server.toolkit import absolute, tool
 
@@ -57,7 +57,7 @@ async def _describe(call: Call, host: Host, manager: Manager, name: str, found: 
     seen = await gather(host.run, origin, changes)
     fields = [f"{field}: {value}" for package in found for field, value in package.items()]
     head = call.services.mask(f"{_some(fields, room=3000)}\n{_origin(call, seen.outcome(origin))}")
-    return f"{head}\n{_changes(seen.outcome(changes), bounds.budget() - len(head.encode()) - 2 * LIST_BYTES)}"
+    return f"{head}\n{_changes(seen.outcome(changes), reply_size.budget() - len(head.encode()) - 2 * LIST_BYTES)}"
 
 
 async def _absent(call: Call, host: Host, managers: list[Manager], name: str) -> str:
@@ -71,15 +71,15 @@ async def _absent(call: Call, host: Host, managers: list[Manager], name: str) ->
     return "\n".join(lines)
 
 
-def _origin(call: Call, lines: list[str] | Unseen) -> str:
-    if isinstance(lines, Unseen):
+def _origin(call: Call, lines: list[str] | Unavailable) -> str:
+    if isinstance(lines, Unavailable):
         return str(lines)
     indented = _some([f"  {call.services.mask(line)}" for line in lines])
     return f"Origin, from the host's own records:\n{indented or '  unknown'}"
 
 
-def _changes(changes: list[Change] | Unseen, room: int) -> str:
-    if isinstance(changes, Unseen):
+def _changes(changes: list[ModifiedFile] | Unavailable, room: int) -> str:
+    if isinstance(changes, Unavailable):
         return str(changes)
     unread = [change.path for change in changes if not change.what]
     # Documentation is often left out on purpose.
@@ -94,7 +94,7 @@ def _changes(changes: list[Change] | Unseen, room: int) -> str:
 
 
 def _some(items: list[str], separator: str = "\n", room: int = LIST_BYTES) -> str:
-    shown = bounds.fitting(items, room)
+    shown = reply_size.fitting(items, room)
     return separator.join(
         shown + [f"[{len(items) - len(shown):,} more left out]"] * (len(shown) < len(items))
     )

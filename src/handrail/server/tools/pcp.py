@@ -15,7 +15,7 @@ from handrail.facts.fact import see
 from handrail.facts.pcp_archives import Archives
 from handrail.facts.pcp_window import Window, parse_time, window
 from handrail.hosts import Host
-from handrail.server import bounds, pcp_report
+from handrail.server import pcp_report, reply_size
 from handrail.server.call import Call
 from handrail.server.replies import as_result
 from handrail.server.toolkit import TEXT, tool
@@ -65,7 +65,7 @@ async def pcp_query_metrics(
     asked = window(start_time, end_time, interval, archives.now)
     asked = asked if interval else _narrowed(asked, archives)
     samples = await _sample(host, archives, metrics, asked)
-    room = bounds.budget(asked_for_more=bool(start_time and end_time and interval))
+    room = reply_size.budget(asked_for_more=bool(start_time and end_time and interval))
     rows = [{"time": archives.shown(moment), "metrics": values} for moment, values in samples]
     return _fitted(rows, room, newest=not start_time, whole=asked.last == asked.end) | (
         {"warning": archives.caveat} if archives.unread else {}
@@ -109,7 +109,7 @@ def _narrowed(asked: Window, archives: Archives) -> Window:
 
 
 def _fitted(rows: list[dict[str, Any]], room: int, newest: bool, whole: bool) -> dict[str, Any]:
-    shown = bounds.fitting(rows[::-1], room)[::-1] if newest else bounds.fitting(rows, room)
+    shown = reply_size.fitting(rows[::-1], room)[::-1] if newest else reply_size.fitting(rows, room)
     if not shown:
         raise HandrailError(
             f"One sample has {len(rows[-1]['metrics']):,} columns, which is more than a reply holds. Name fewer "

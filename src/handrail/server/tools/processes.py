@@ -10,8 +10,8 @@ from handrail.facts.fact import see
 from handrail.facts.processes import Process
 from handrail.hosts import Host
 from handrail.masking import Mask
-from handrail.server.bounds import budget, duration, fitting, shortened, size, table, weight
 from handrail.server.call import Call
+from handrail.server.reply_size import budget, duration, fitting, shortened, size, table, weight
 from handrail.server.searching import Search, excerpt, terms
 from handrail.server.toolkit import TEXT, tool
 from handrail.text import inert

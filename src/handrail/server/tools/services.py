@@ -7,8 +7,8 @@ from handrail.facts.contents import holds
 from handrail.facts.fact import see
 from handrail.facts.units import Unit, allowed_unit
 from handrail.hosts import Host
-from handrail.server.bounds import LINE, budget, shortened, table
 from handrail.server.call import Call
+from handrail.server.reply_size import LINE, budget, shortened, table
 from handrail.server.searching import Search, terms
 from handrail.server.toolkit import TEXT, tool
 from handrail.text import clip, inert

@@ -6,8 +6,8 @@ from handrail.facts import disks
 from handrail.facts.disks import Mount
 from handrail.facts.fact import see
 from handrail.hosts import Host
-from handrail.server.bounds import fitting, size
 from handrail.server.call import Call
+from handrail.server.reply_size import fitting, size
 from handrail.server.toolkit import AbsolutePath, tool
 
 _USAGE_FIELDS = ("source", "fstype", "size", "used", "avail", "use%", "target")

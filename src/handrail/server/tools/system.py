@@ -5,10 +5,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from handrail.facts import cpu, memory, pcp, system
-from handrail.facts.fact import Fact, Seen, Unseen, see, side_by_side
+from handrail.facts.fact import Fact, Outcomes, Unavailable, see, side_by_side
 from handrail.hosts import Host
-from handrail.server.bounds import duration, fitting
 from handrail.server.call import Call
+from handrail.server.reply_size import duration, fitting
 from handrail.server.toolkit import tool
 from handrail.text import clip
 
@@ -85,7 +85,7 @@ async def get_hardware_information(call: Call, host: Host) -> dict[str, Any]:
     """Processors, PCI and USB devices, and the maker, model and firmware."""
     seen = await side_by_side(host.run, [system.LSPCI], [system.DMI, system.LSCPU, system.LSUSB])
     lscpu = seen.outcome(system.LSCPU)
-    lines = [str(lscpu)] if isinstance(lscpu, Unseen) else (" ".join(line.split()) for line in lscpu)
+    lines = [str(lscpu)] if isinstance(lscpu, Unavailable) else (" ".join(line.split()) for line in lscpu)
     return {
         "lscpu": clip("\n".join(lines), 4500),
         "lspci": _devices(seen, system.LSPCI, 4000),
@@ -94,9 +94,9 @@ async def get_hardware_information(call: Call, host: Host) -> dict[str, Any]:
     }
 
 
-def _devices(seen: Seen, fact: Fact[list[str]], room: int) -> list[str] | str:
+def _devices(seen: Outcomes, fact: Fact[list[str]], room: int) -> list[str] | str:
     """A large server has hundreds of bridges and controllers within its processors: they go last."""
-    if isinstance(found := seen.outcome(fact), Unseen):
+    if isinstance(found := seen.outcome(fact), Unavailable):
         return str(found)
     if len(fitting(found, room)) == len(found):
         return found

@@ -3,39 +3,25 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, Self, TypeVar
 
 from handrail import sandbox
 from handrail.diagnosis.findings import Finding, ranked
+from handrail.diagnosis.privileges import PRIVILEGED, SLOW, Channel
 from handrail.errors import HostError
-from handrail.facts.fact import Fact, Seen, Unseen, within
+from handrail.facts.fact import Fact, Outcomes, Unavailable, within
 from handrail.facts.protected_files import ProtectedFiles
 from handrail.hosts import Command, Host, Output
-from handrail.sandbox import Grants
 
 PROBE_SECONDS = 6
-GATHERING = 0.002  # seconds in which other checks may add to a round trip
+BATCH_DELAY = 0.002  # seconds in which other checks may add to a round trip
 ONLY_ROOT = "what only root may see: other users' open files, private files and logs"
 
 T = TypeVar("T")
 Findings = AsyncIterator[Finding]
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Lane:
-    """A way to run probes. Lanes run side by side, so one that hangs holds up no other."""
-
-    name: str
-    grants: Grants | None = field(default=Grants(proved=True))  # None: as the login, outside the sandbox
-    patience: float | None = None  # seconds, for probes that may hang beyond the reach of a signal
-
-
-PRIVILEGED = Lane("privileged")
-SLOW = Lane("slow")  # for the journal and for searches, which nothing else should wait for
-AS_LOGIN = Lane("login", None)  # file content that is shown comes this way: it is what read_file could read
 
 
 @dataclass(frozen=True)
@@ -54,15 +40,15 @@ class Bounds:
         return not self.units or any(fnmatchcase(unit, pattern) for pattern in self.units)
 
 
-class Inquiry:
+class Collector:
     def __init__(self, host: Host, bounds: Bounds) -> None:
         self.host, self.bounds = host, bounds
         self.privileged = self.sandboxed = False
         self.gaps: dict[str, list[str]] = {}
         self.background: dict[str, list[str]] = {}
         self._answers: dict[str, asyncio.Future[Any]] = {}
-        self._queues: dict[Lane, list[Fact[Any]]] = {}
-        self._trips: list[asyncio.Task[None]] = []
+        self._queues: dict[Channel, list[Fact[Any]]] = {}
+        self._batches: list[asyncio.Task[None]] = []
         self._sandbox_failed = False
         self._lost: HostError | None = None
 
@@ -84,8 +70,8 @@ class Inquiry:
 
     async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
         """A host that went away must not pass for one with no problem."""
-        for trip in self._trips:
-            trip.cancel()
+        for batch in self._batches:
+            batch.cancel()
         if self._lost and failure is not asyncio.CancelledError:
             raise self._lost
 
@@ -93,33 +79,33 @@ class Inquiry:
         if subject not in (subjects := self.gaps.setdefault(reason, [])):
             subjects.append(subject)
 
-    def request(self, *facts: Fact[Any], lane: Lane = PRIVILEGED) -> None:
-        """Puts facts on the next round trip without waiting. Each is fetched once, by the first lane named."""
+    def prefetch(self, *facts: Fact[Any], channel: Channel = PRIVILEGED) -> None:
+        """Puts facts on the next round trip without waiting. Each is fetched once, by the first channel named."""
         for fact in facts:
             if fact.script not in self._answers:
                 self._answers[fact.script] = asyncio.get_running_loop().create_future()
-                way = SLOW if "journalctl" in fact.requires else lane
+                way = SLOW if "journalctl" in fact.requires else channel
                 if way not in self._queues:
-                    self._trips.append(asyncio.create_task(self._travel(way)))
+                    self._batches.append(asyncio.create_task(self._send_batch(way)))
                 self._queues.setdefault(way, []).append(fact)
 
-    async def see(self, *facts: Fact[Any], lane: Lane = PRIVILEGED) -> Seen:
+    async def gather(self, *facts: Fact[Any], channel: Channel = PRIVILEGED) -> Outcomes:
         """Whatever cannot be seen is listed in the report, whether or not the check can do without it."""
-        seen = await self.glance(*facts, lane=lane)
-        for unseen in seen.gaps:
-            self.gap(unseen.subject, unseen.reason)
+        seen = await self.gather_optional(*facts, channel=channel)
+        for missing in seen.gaps:
+            self.gap(missing.subject, missing.reason)
         return seen
 
-    async def glance(self, *facts: Fact[Any], lane: Lane = PRIVILEGED) -> Seen:
+    async def gather_optional(self, *facts: Fact[Any], channel: Channel = PRIVILEGED) -> Outcomes:
         """For what only illustrates a report: no verdict rests on it, so its absence is no blind spot."""
-        self.request(*facts, lane=lane)
-        return Seen({fact: await self._answers[fact.script] for fact in facts})
+        self.prefetch(*facts, channel=channel)
+        return Outcomes({fact: await self._answers[fact.script] for fact in facts})
 
-    async def one(self, fact: Fact[T], lane: Lane = PRIVILEGED) -> T:
-        return (await self.see(fact, lane=lane))[fact]
+    async def one(self, fact: Fact[T], channel: Channel = PRIVILEGED) -> T:
+        return (await self.gather(fact, channel=channel))[fact]
 
-    async def maybe(self, fact: Fact[T], lane: Lane = PRIVILEGED) -> T | None:
-        return (await self.see(fact, lane=lane)).get(fact)
+    async def maybe(self, fact: Fact[T], channel: Channel = PRIVILEGED) -> T | None:
+        return (await self.gather(fact, channel=channel)).get(fact)
 
     async def run(self, checks: Iterable[Findings]) -> list[Finding]:
         """A check that fails loses only what it had yet to find."""
@@ -130,38 +116,38 @@ class Inquiry:
         try:
             async for finding in check:
                 findings.append(finding)
-        except Unseen as unseen:
-            self.gap(unseen.subject, unseen.reason)
+        except Unavailable as missing:
+            self.gap(missing.subject, missing.reason)
         except Exception:
             name = getattr(check, "__name__", "a check").strip("_").replace("_", " ")
             log.exception("%s failed on %s", name, self.host.name)
             self.gap(name, "handrail failed; its log has the details.")
         return findings
 
-    async def _travel(self, lane: Lane) -> None:
-        await asyncio.sleep(GATHERING)
-        facts = self._queues.pop(lane)
+    async def _send_batch(self, channel: Channel) -> None:
+        await asyncio.sleep(BATCH_DELAY)
+        facts = self._queues.pop(channel)
         outcomes: list[Any]
         try:
-            async with asyncio.timeout(lane.patience):
-                outputs = await self._fetch(lane, [_bounded(fact.command) for fact in facts])
+            async with asyncio.timeout(channel.timeout):
+                outputs = await self._fetch(channel, [_bounded(fact.command) for fact in facts])
             outcomes = [fact.read(output) for fact, output in zip(facts, outputs, strict=True)]
         except TimeoutError:
             outcomes = [fact.read(Output(b"", b"", None)) for fact in facts]
         except Exception as error:
             log.debug("probes failed on %s", self.host.name, exc_info=True)
-            outcomes = [Unseen("failed", str(error), fact.subject) for fact in facts]
+            outcomes = [Unavailable("failed", str(error), fact.subject) for fact in facts]
         for fact, outcome in zip(facts, outcomes, strict=True):
             if not (answer := self._answers[fact.script]).done():
                 answer.set_result(outcome)
 
-    async def _fetch(self, lane: Lane, commands: list[Command]) -> list[Output]:
-        if lane.grants and not (self._sandbox_failed or self._lost):
+    async def _fetch(self, channel: Channel, commands: list[Command]) -> list[Output]:
+        if channel.grants and not (self._sandbox_failed or self._lost):
             try:
-                return await sandbox.inspect(self.host, *commands, grants=lane.grants)
+                return await sandbox.inspect(self.host, *commands, grants=channel.grants)
             except HostError as error:
                 self._do_without_sandbox(error)
-        if lane.grants and lane.grants.programs:
+        if channel.grants and channel.grants.programs:
             raise HostError("it runs only in the read-only sandbox, which failed.")
         if not self._lost:
             try:

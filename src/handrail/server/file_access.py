@@ -5,9 +5,9 @@ from handrail.facts.protected_files import ProtectedFiles
 from handrail.server.call import Call
 
 
-def guard_of(call: Call) -> ProtectedFiles:
+def protected_files(call: Call) -> ProtectedFiles:
     return ProtectedFiles.of(call.settings, call.services.access.private_paths)
 
 
-def guarded_file(call: Call, path: str) -> File:
-    return File(path, guard_of(call), call.services.mask)
+def readable_file(call: Call, path: str) -> File:
+    return File(path, protected_files(call), call.services.mask)

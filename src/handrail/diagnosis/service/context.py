@@ -3,11 +3,11 @@
 import re
 
 from handrail.diagnosis import access, log_lines, storage
+from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import Severity, note, warning
-from handrail.diagnosis.inquiry import Findings
 from handrail.diagnosis.path import unmounted
 from handrail.diagnosis.reading import texts
-from handrail.diagnosis.service.case import Case
+from handrail.diagnosis.service.evidence import Service
 from handrail.diagnosis.service.places import sandboxed_by
 from handrail.diagnosis.storage import inside
 from handrail.diagnosis.wording import size, span
@@ -30,14 +30,16 @@ FILES = 6
 DAY = 86400
 
 
-async def quoted_lines(case: Case) -> Findings:
+async def quoted_lines(service: Service) -> Findings:
     """The lines that its errors point at, from files that read_file would give."""
-    said = [fault.line for fault in await case.faults()]
-    said += reversed((await case.last_words())[-30:] if said else ())  # a traceback's innermost frame first
+    said = [fault.line for fault in await service.faults()]
+    said += reversed(
+        (await service.journal_lines())[-30:] if said else ()
+    )  # a traceback's innermost frame first
     found = (place for line in said for form in _PLACES for place in form.finditer(line[:1000]))
     places = dict.fromkeys((p["path"], int(p["line"])) for p in found if not _LIBRARY.search(p["path"]))
-    paths = await storage.answering(case.ask, (path for path, _ in places))
-    read = await texts(case.ask, paths[:2], optional=True)
+    paths = await storage.answering(service.ask, (path for path, _ in places))
+    read = await texts(service.ask, paths[:2], optional=True)
     quoted = [
         f"{path}:{number}: {line.strip()}"
         for path, number in list(places)[:2]
@@ -47,12 +49,12 @@ async def quoted_lines(case: Case) -> Findings:
         yield note("Its errors point at", quoted)
 
 
-async def last_lines(case: Case) -> Findings:
+async def last_lines(service: Service) -> Findings:
     """Not every program says "error" when it has one."""
-    faults = {log_lines.kind_of(fault.bare) for fault in await case.faults()}
+    faults = {log_lines.kind_of(fault.bare) for fault in await service.faults()}
     doubts = [
         f"{file or 'journal'}: {line}"
-        for file, lines in (await case.logs()).items()
+        for file, lines in (await service.logs()).items()
         for line in log_lines.grouped(
             line for line in lines if log_lines.is_doubt(line) and log_lines.kind_of(line) not in faults
         )[:2]
@@ -61,38 +63,39 @@ async def last_lines(case: Case) -> Findings:
         yield warning(
             "systemd ignores a line of its unit", ignored, "Correct it, then: systemctl daemon-reload"
         )
-    if case.running and (doubts := [line for line in doubts if line not in ignored]):
+    if service.running and (doubts := [line for line in doubts if line not in ignored]):
         yield note("It logs warnings", doubts[:4])
-    if case.running or (case.unit["Type"] == "oneshot" and not case.down):
-        plain = [line for line in await case.last_words() if not log_lines.is_doubt(line)]
-        case.ask.background["Last said"] = log_lines.grouped(plain)[:3][::-1]
+    if service.running or (service.unit["Type"] == "oneshot" and not service.down):
+        plain = [line for line in await service.journal_lines() if not log_lines.is_doubt(line)]
+        service.ask.background["Last said"] = log_lines.grouped(plain)[:3][::-1]
 
 
-async def running_processes(case: Case) -> Findings:
+async def running_processes(service: Service) -> Findings:
     """What a service that is up and idle waits for shows in its children."""
     kinds = {
-        p.command: p for p in sorted(await case.processes(), key=lambda process: (-process.age, process.pid))
+        p.command: p
+        for p in sorted(await service.processes(), key=lambda process: (-process.age, process.pid))
     }
     if len(kinds) > 1:
         shown = [f"{p.pid} {p.user}, state {p.state}, {span(p.age)}: {p.command}" for p in kinds.values()]
-        case.ask.background["Processes"] = shown if len(shown) <= 4 else [shown[0], *shown[-3:]]
+        service.ask.background["Processes"] = shown if len(shown) <= 4 else [shown[0], *shown[-3:]]
     if blocked := [storage.who(process) for process in kinds.values() if process.state == "D"]:
         yield note("Waiting for a disk or a mount (state D)", blocked[:3])
 
 
-async def named_files(case: Case) -> Findings:
+async def named_files(service: Service) -> Findings:
     """The state of the paths that it names, and of the file systems that they are on."""
-    ask, blamed = case.ask, await case.paths_in_errors()
-    links = [node.path for node in await case.belongings() if node.kind == DANGLING]
-    named = [path for path in await case.paths() if not any(inside(path, top) for top in _SYSTEM)]
-    if case.down:
-        searched = re.findall(r"\b(?:PYTHON|LD_LIBRARY_|CLASS|NODE_)PATH=(\S+)", case.unit["Environment"])
-        local = [path for path in [*case.scripts, *":".join(searched).split(":")] if _LOCAL.match(path)]
+    ask, blamed = service.ask, await service.paths_in_errors()
+    links = [node.path for node in await service.own_files() if node.kind == DANGLING]
+    named = [path for path in await service.paths() if not any(inside(path, top) for top in _SYSTEM)]
+    if service.down:
+        searched = re.findall(r"\b(?:PYTHON|LD_LIBRARY_|CLASS|NODE_)PATH=(\S+)", service.unit["Environment"])
+        local = [path for path in [*service.scripts, *":".join(searched).split(":")] if _LOCAL.match(path)]
         blamed = [*blamed, *local[:4]]
-    homes = [node.path for node in await case.belongings() if node.path in case.homes]
-    walks = await storage.walk_all(ask, [*blamed, *links[:3], *named[:30], *homes, *case.scripts])
+    directories = [node.path for node in await service.own_files() if node.path in service.directories]
+    walks = await storage.walk_all(ask, [*blamed, *links[:3], *named[:30], *directories, *service.scripts])
     now, mounts = (await ask.one(CLOCK)).now, await storage.mounts_of(ask)
-    troubled = not case.running or bool(await case.faults())
+    troubled = not service.running or bool(await service.faults())
     telling = [
         walk
         for path, walk in walks.items()
@@ -104,9 +107,9 @@ async def named_files(case: Case) -> Findings:
         if walk.dangling:
             rank = warning if troubled and walk.path in named else note
             yield rank(f"{walk.dangling.path} is a link to nothing", access.absence(walk))
-        elif case.running and walk.missing and walk.path.endswith((".sock", ".socket")):
+        elif service.running and walk.missing and walk.path.endswith((".sock", ".socket")):
             yield note(f"A socket that it names, {walk.path}, does not exist", access.absence(walk))
-        if walk.end and walk.path in named and (setting := sandboxed_by(case.unit, walk.real, False)):
+        if walk.end and walk.path in named and (setting := sandboxed_by(service.unit, walk.real, False)):
             yield note(f"The unit's own {setting} keeps it from {walk.path}")
         for finding in unmounted(await ask.one(KERNEL_STATE), mounts, walk.real):
             yield finding
@@ -117,25 +120,25 @@ async def named_files(case: Case) -> Findings:
     for mount, walk in used.values():
         if mount.read_only and mount.fstype not in storage.IMAGES and mount.target not in ("/", *_SYSTEM):
             found = storage.read_only(mount)
-            rank = warning if walk.deepest.uid and walk.deepest.owner == case.unit["User"] else note
+            rank = warning if walk.deepest.uid and walk.deepest.owner == service.unit["User"] else note
             yield rank(found.title, [f"it uses {walk.path}", *found.evidence], found.next_step)
         elif Severity.CRITICAL in (storage.shortage(mount.space), storage.shortage(mount.inodes)):
             async for finding in storage.fullness(ask, mount, 1):
                 yield finding
 
 
-async def changed_belongings(case: Case) -> Findings:
+async def changed_own_files(service: Service) -> Findings:
     """What a deploy or a hand changed in its directories, apart from what it writes itself."""
-    now, user = (await case.ask.one(CLOCK)).now, case.unit["User"]
+    now, user = (await service.ask.one(CLOCK)).now, service.unit["User"]
     changed = [
         node
-        for node in await case.belongings()
+        for node in await service.own_files()
         if now - node.changed < DAY
         and node.kind in ("f", "l")
         and not (is_log(node.path) or node.path.startswith(("/etc/", "/run/")))
         and (node.owner != user if user else not node.path.startswith("/var/"))
     ]
-    if changed and (not case.running or await case.faults()):
+    if changed and (not service.running or await service.faults()):
         latest = sorted(changed, key=lambda node: (now - node.modified > DAY, -node.changed))[:4]
         yield note("Changed lately in its directories", [_change(node, now) for node in latest])
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from handrail.diagnosis import access, log_lines
 from handrail.diagnosis.certificates import describe, judge
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Severity, note, warning
-from handrail.diagnosis.inquiry import AS_LOGIN, Findings, Inquiry
+from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES
 from handrail.diagnosis.reading import journal_entries
 from handrail.diagnosis.scripts import first_lines
-from handrail.diagnosis.storage import WALKING, inside, walk_all
+from handrail.diagnosis.storage import inside, walk_all
 from handrail.diagnosis.wording import count, day, span
 from handrail.facts import history
 from handrail.facts.certificates import ENDINGS, certificates
@@ -25,17 +26,17 @@ _UNIT_FILE = re.compile(r"^/etc/systemd/system/(\w[\w.-]*\.service)(?:$|\.d/)")
 _EVERYONES = ("/", "/etc", "/var", "/var/log", "/var/lib", "/usr", "/run", "/opt", "/srv", "/home", "/tmp")
 
 
-async def complaints(ask: Inquiry, walk: Walk) -> Findings:
+async def complaints(ask: Collector, walk: Walk) -> Findings:
     """The journal's errors about it, and what stops the services that name it or complain of it."""
     if walk.path in _EVERYONES:
         return
     named = re.compile(rf"(?<![\w/])(?:{re.escape(walk.path)}|{re.escape(walk.real)})(?![\w.-]\w)")
-    ask.request(NOTABLE)
+    ask.prefetch(NOTABLE)
     entries = [
         entry
         for entry in await journal_entries(ask, history.LATEST)
         if named.search(entry.message)
-        and entry.identifier not in log_lines.GATEKEEPERS
+        and entry.identifier not in log_lines.LOGIN_PROGRAMS
         and log_lines.is_fault(entry.message)
     ]
     lines = ask.bounds.mask("\n".join(f"{e.unit or e.identifier}: {e.message}" for e in entries)).splitlines()
@@ -68,7 +69,7 @@ async def complaints(ask: Inquiry, walk: Walk) -> Findings:
                 )
 
 
-async def references(ask: Inquiry, walk: Walk) -> Findings:
+async def references(ask: Collector, walk: Walk) -> Findings:
     """The settings and scripts that name it, and the services behind them that are down."""
     if not walk.end or walk.path in _EVERYONES or not ask.bounds.may_read_files:
         return
@@ -94,7 +95,7 @@ async def references(ask: Inquiry, walk: Walk) -> Findings:
             )
 
 
-async def fitness(ask: Inquiry, walk: Walk) -> Findings:
+async def validity(ask: Collector, walk: Walk) -> Findings:
     """Whether a script can start, and whether a certificate is valid. Both are read as the login."""
     if not walk.end or walk.end.kind != "f" or not all(map(ask.bounds.may_read, (walk.path, walk.real))):
         return
@@ -108,10 +109,10 @@ async def fitness(ask: Inquiry, walk: Walk) -> Findings:
             yield finding
 
 
-async def oddities(ask: Inquiry, walk: Walk) -> Findings:
+async def anomalies(ask: Collector, walk: Walk) -> Findings:
     if not (top := walk.end) or top.kind != "d":
         return
-    nodes = [n for n in await ask.one(inventory([walk.real]), WALKING) if n.path != walk.real]
+    nodes = [n for n in await ask.one(inventory([walk.real]), FILE_TREES) if n.path != walk.real]
     near = [node for node in nodes if node.path.count("/") <= walk.real.count("/") + 2]
     links = [node.path for node in near if node.kind == DANGLING]
     if walk.real.count("/") > 1 or top.uid:

@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from handrail.diagnosis import log_lines
-from handrail.diagnosis.inquiry import AS_LOGIN, SLOW, Inquiry
+from handrail.diagnosis.collector import Collector
+from handrail.diagnosis.privileges import AS_LOGIN, SLOW
 from handrail.diagnosis.reading import log_tails, texts
 from handrail.diagnosis.service import places
 from handrail.diagnosis.storage import answering, inside, processes_of
@@ -66,16 +67,16 @@ class Fault:
         return f"{self.file or 'journal'}: {self.line}"
 
 
-def prepare(ask: Inquiry) -> None:
+def prepare(ask: Collector) -> None:
     """Asks for what the checks of any unit need, so that it comes with the first round trip."""
-    ask.request(BOOT, PROCESSES, LISTENERS, OPEN_FILES, KERNEL_STATE)
-    ask.request(CLOCK, MOUNTS, lane=AS_LOGIN)
-    ask.request(LOCKS, lane=SLOW)
+    ask.prefetch(BOOT, PROCESSES, LISTENERS, OPEN_FILES, KERNEL_STATE)
+    ask.prefetch(CLOCK, MOUNTS, channel=AS_LOGIN)
+    ask.prefetch(LOCKS, channel=SLOW)
 
 
-async def boot_end(ask: Inquiry) -> float:
+async def boot_end(ask: Collector) -> float:
     """When the host had finished booting, or 0 if that is not known."""
-    seen = await ask.see(KERNEL_STATE, BOOT)
+    seen = await ask.gather(KERNEL_STATE, BOOT)
     ended = max((target.moment("ActiveEnter") for target in seen.get(BOOT) or []), default=0)
     return ended and seen[KERNEL_STATE].booted + ended
 
@@ -91,26 +92,26 @@ def _is_own_settings(path: str) -> bool:
     )
 
 
-def _once(method: Callable[["Case"], Coroutine[Any, Any, T]]) -> Callable[["Case"], Awaitable[T]]:
+def _once(method: Callable[["Service"], Coroutine[Any, Any, T]]) -> Callable[["Service"], Awaitable[T]]:
     """Many checks want the same answer, and the first to ask works it out."""
 
-    def shared(case: "Case") -> Awaitable[T]:
-        if method not in case.answers:
-            case.answers[method] = asyncio.create_task(method(case))
-        return case.answers[method]
+    def shared(service: "Service") -> Awaitable[T]:
+        if method not in service.answers:
+            service.answers[method] = asyncio.create_task(method(service))
+        return service.answers[method]
 
     return shared
 
 
-class Case:
-    def __init__(self, ask: Inquiry, unit: UnitState) -> None:
+class Service:
+    def __init__(self, ask: Collector, unit: UnitState) -> None:
         self.ask, self.unit, self.name = ask, unit, unit.name
         self.running = unit["ActiveState"] in ("active", "reloading")
         self.down = unit["ActiveState"] == "failed" or unit["SubState"].startswith("auto-restart")
         self.answers: dict[object, asyncio.Task[Any]] = {}
         self.programs = unit.programs("ExecStart")
         # A template puts the caller's words into its paths. They count once the host has run them itself.
-        self.vouched = "@" not in self.name or bool(unit.moment("InactiveExit"))
+        self.trusted = "@" not in self.name or bool(unit.moment("InactiveExit"))
 
     @cached_property
     def own_mentions(self) -> list[Mention]:
@@ -152,7 +153,7 @@ class Case:
     @cached_property
     def config_roots(self) -> list[str]:
         """What the unit names, and where a service of its name keeps its settings by custom."""
-        if not self.vouched:
+        if not self.trusted:
             return []
         paths = [mention.value for mention in self.own_mentions if mention.kind == "path"]
         named = [
@@ -167,13 +168,13 @@ class Case:
         return [root for root in dict.fromkeys(roots) if root not in _TOO_WIDE]
 
     @cached_property
-    def homes(self) -> list[str]:
-        return places.homes(self.unit, self.stems, self.scripts) if self.vouched else []
+    def directories(self) -> list[str]:
+        return places.directories(self.unit, self.stems, self.scripts) if self.trusted else []
 
     @_once
-    async def belongings(self) -> list[Node]:
+    async def own_files(self) -> list[Node]:
         """What lies in its directories and among its settings."""
-        roots = await answering(self.ask, [*self.homes, *self.config_roots])
+        roots = await answering(self.ask, [*self.directories, *self.config_roots])
         return (await self.ask.maybe(inventory(roots), SLOW) or []) if roots else []
 
     @_once
@@ -181,11 +182,11 @@ class Case:
         local = [
             path
             for path in self.scripts
-            if self.vouched
+            if self.trusted
             and not path.startswith(("/usr/bin", "/usr/sbin", "/usr/lib", "/lib", "/bin", "/sbin"))
         ]
         read, lying = await asyncio.gather(
-            self._mentions_under([*self.config_roots, *local]), self.belongings()
+            self._mentions_under([*self.config_roots, *local]), self.own_files()
         )
         further = [m.value for m in read if m.kind == "path" and m.source in local and not is_log(m.value)]
         further = [path for path in further if is_settings(path) or inside(path, "/etc")]
@@ -205,7 +206,7 @@ class Case:
         return list(dict.fromkeys(m.value for m in await self.mentions() if m.kind == "path"))
 
     async def paths_in(self, fault: Fault) -> list[str]:
-        known = [node.path for node in await self.belongings()]
+        known = [node.path for node in await self.own_files()]
         found = places.paths_in(fault.line, known, self.unit["WorkingDirectory"].lstrip("!-"))
         return [path for path in found if path not in (*self.scripts, *(p.path for p in self.programs))]
 
@@ -230,7 +231,7 @@ class Case:
         return read.entries if read else []
 
     @_once
-    async def last_words(self) -> list[str]:
+    async def journal_lines(self) -> list[str]:
         """What it said in the run that failed, or lately if it is up."""
         runs: list[list[Entry]] = [[]]
         ended = False
@@ -255,9 +256,9 @@ class Case:
     async def logs(self) -> dict[str, Sequence[str]]:
         """The lines of its last run in each log file, and under "" those in the journal."""
         logs, *_ = await asyncio.gather(self._log_files(), self.entries(), self.mentions(), self.definition())
-        return {"": await self.last_words(), **logs}
+        return {"": await self.journal_lines(), **logs}
 
-    async def parting_words(self) -> list[str]:
+    async def closing_lines(self) -> list[str]:
         """The last lines of each log that are not among its faults: they often say more."""
         faults = {fault.bare for fault in await self.faults()}
         return [
@@ -297,7 +298,7 @@ class Case:
         return self.running and (not self.unit.number("NRestarts") or age > LATELY)
 
     async def _log_files(self) -> dict[str, Sequence[str]]:
-        if not self.vouched:
+        if not self.trusted:
             return {}
         pids = {process.pid for process in await self.processes()}
         opened = await self.ask.maybe(OPEN_FILES)
@@ -316,7 +317,7 @@ class Case:
             since = max(since, started + age - LATELY)
         known = await self._tails(paths, since)
         named = await self.paths()
-        named += [n.path for n in await self.belongings() if n.kind == "f" and n.modified >= since]
+        named += [n.path for n in await self.own_files() if n.kind == "f" and n.modified >= since]
         if not self.running:  # or it would have them open
             named += PATH.findall(
                 "\n".join((await self.definition()).values()).replace("append:", " ").replace("file:", " ")

@@ -3,8 +3,8 @@
 import re
 
 from handrail.diagnosis import log_lines
+from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import warning
-from handrail.diagnosis.inquiry import Findings, Inquiry
 from handrail.diagnosis.reading import journal_entries
 from handrail.facts import history
 from handrail.facts.packages import UNFINISHED
@@ -18,17 +18,17 @@ _REFUSED = re.compile(
 )
 
 
-async def unfinished_packages(ask: Inquiry) -> Findings:
+async def unfinished_packages(ask: Collector) -> Findings:
     if found := await ask.one(UNFINISHED):
         step = "/var/log/apt/term.log says why. Then: dpkg --configure -a"
         yield warning("An installation was left unfinished, so apt cannot work", found[:4], step)
 
 
-async def refused_logins(ask: Inquiry) -> Findings:
+async def refused_logins(ask: Collector) -> Findings:
     said = [
         f"{entry.identifier}: {entry.message}"
         for entry in await journal_entries(ask, history.LATEST)
-        if entry.identifier in log_lines.GATEKEEPERS
+        if entry.identifier in log_lines.LOGIN_PROGRAMS
         and _REFUSED.search(entry.message.partition("COMMAND=")[0])
     ]
     if said:
