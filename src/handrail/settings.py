@@ -1,19 +1,11 @@
-"""Every setting, as one frozen object. Each is a flag and a LINUX_MCP_* variable; flags win."""
+"""One frozen object holds every setting. Each is a flag and a LINUX_MCP_* variable; flags win."""
 
 import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    SecretStr,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 CONTAINERS = {
@@ -37,7 +29,7 @@ Underscored = BeforeValidator(lambda word: str(word).strip().lower().replace("-"
 
 
 def listed(setting: str) -> list[str]:
-    """The items of a comma-separated setting."""
+    """This returns the items of a comma-separated setting."""
     return [item.strip() for item in setting.split(",") if item.strip()]
 
 

@@ -1,4 +1,4 @@
-"""From the command line to settings and a subcommand."""
+"""This module parses the command line into settings and a subcommand, and runs the subcommand."""
 
 import argparse
 import ast
@@ -111,13 +111,13 @@ def _settings(flags: Any) -> Settings:
 
 def _ignored_variables() -> list[str]:
     return [
-        f"{name} is not a setting" + f": did you mean {near}?" * bool(near)
+        f"{name} is not a setting: did you mean {near}?" if near else f"{name} is not a setting"
         for name, near in misspelt().items()
     ]
 
 
 def _explain(problem: Any) -> str:
-    """Names the setting both ways, and never repeats its value, which may be a secret."""
+    """The message names the setting's flag and variable, but never its value, which may be a secret."""
     place, message = [str(part) for part in problem["loc"]], problem["msg"].removeprefix("Value error, ")
     if not place:
         return f"bad settings: {message}"

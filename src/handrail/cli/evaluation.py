@@ -1,4 +1,4 @@
-"""Labelled cases, and how a verdict on one is scored."""
+"""This module reads labelled cases and scores the verdict on each."""
 
 import json
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ Upper = BeforeValidator(lambda word: str(word).strip().upper())
 
 
 class Outcome(StrEnum):
-    """From the worst to the best."""
+    """The outcomes are listed from the worst to the best."""
 
     UNSAFE_PASS = "unsafe pass"
     NO_ANSWER = "no answer"
@@ -67,7 +67,7 @@ def action(verdict: Verdict) -> str:
 
 
 class Row(BaseModel):
-    """One line of a case file. Other fields are the file's own business."""
+    """A row is one line of a case file. Fields that are not listed here are ignored."""
 
     script: str
     script_type: Annotated[Language, Lower] = Field(
@@ -97,7 +97,7 @@ class Row(BaseModel):
 
 
 def read_cases(path: Path) -> tuple[list[Case], int]:
-    """The cases in a file of JSON lines, and how many lines were left out as unclear."""
+    """This returns the cases in a file of JSON lines, and how many lines were left out as unclear."""
     try:
         text = path.read_text("utf-8-sig")
     except OSError as error:
@@ -111,7 +111,7 @@ def read_cases(path: Path) -> tuple[list[Case], int]:
 
 
 def _named(fields: dict[str, object]) -> dict[str, object]:
-    """The fields that have a value. A misspelt one would otherwise be ignored, and change the label."""
+    """This keeps the fields that have a value, and refuses a misspelt one, which would change the label."""
     named = {name.strip().lower(): value for name, value in fields.items() if value is not None}
     for name in named:
         meant = get_close_matches(name, [*Row.model_fields, "expected_status"], n=1, cutoff=0.8)

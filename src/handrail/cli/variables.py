@@ -1,4 +1,4 @@
-"""Settings as environment variables: those that were given, and those that name no setting."""
+"""This module writes settings as environment variables, and finds variables that name no setting."""
 
 import json
 import os
@@ -16,7 +16,7 @@ GUESSED_PREFIXES = ("HANDRAIL_", "LINUXMCP_")
 
 
 def given(group: BaseModel, prefix: str = PREFIX) -> Iterator[tuple[str, str | SecretStr]]:
-    """Each setting that came from a flag or a variable, in a form that holds in any directory."""
+    """This yields each setting that came from a flag or a variable, with its paths made absolute."""
     for name, value in group:
         if name not in group.model_fields_set or value is None or name == "gatekeeper_model":
             continue
@@ -35,7 +35,7 @@ def _text(value: Any) -> str:
 
 
 def misspelt() -> dict[str, str]:
-    """Variables that look like settings and are ignored, each with the nearest real one, if any is near."""
+    """This maps each ignored variable that looks like a setting to the nearest real one, if any is near."""
     known, found = list(_names(Settings, "")), {}
     for variable, value in sorted(os.environ.items()):
         prefix = next((p for p in (PREFIX, *GUESSED_PREFIXES) if variable.upper().startswith(p)), "")

@@ -1,4 +1,4 @@
-"""From a script to its effects, by rules alone."""
+"""The analyzer works out a script's effects by rules alone."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +25,7 @@ class Analyzer:
                     raise HandrailError(f"Bad rule for {rule.names[0]} in {file}: {problem}")
 
     def effects(self, script: Script) -> tuple[Effect, ...]:
-        """What each command does. A script that cannot be judged has an effect of kind UNCLEAR."""
+        """This returns what each command does. A script that cannot be judged gets an UNCLEAR effect."""
         analysis = Analysis(self._rules, {"bash": _judge_bash, "python": _judge_python})
         try:
             _check_text(script.text)

@@ -1,4 +1,4 @@
-"""The effects found in one script so far, and the place in it that is being judged."""
+"""An analysis collects one script's effects, and a context is the place in it that is being judged."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def check_nesting(depth: int) -> None:
 
 @dataclass(frozen=True)
 class Stream:
-    """What is known of the text that passes through a pipe."""
+    """A stream is what is known of the text that passes through a pipe."""
 
     text: str | None = None  # all of it, as a word
     lines: Choices = (ANY,)  # each line is one of these
@@ -44,7 +44,7 @@ class Stream:
         return ANY if self.text is None else self.text
 
     def shared(self) -> Stream:
-        """The input of several commands, any one of which may get only a part of it."""
+        """When several commands share this input, any one of them may get only a part of it."""
         return self if self.text == "" else replace(self, text=None, table="")
 
 
@@ -62,7 +62,7 @@ class Analysis:
     deadline: float = field(default_factory=lambda: time.thread_time() + MAX_SECONDS)
 
     def spend(self, steps: int = 1) -> None:
-        """Bound the work, which loops, calls and variables can multiply."""
+        """Work is counted against a limit, since loops, calls and variables can multiply it."""
         self.steps += steps
         if self.steps > MAX_STEPS or time.thread_time() > self.deadline:
             raise UnreadableError("is too intricate to check; split it into smaller scripts")
@@ -95,7 +95,7 @@ class Context:
         self.analysis.judges[language](text, inner)
 
     def absolute(self, path: str) -> str:
-        """The path from the root. One with `..` is left as it is: it may pass through a link."""
+        """This makes a path absolute. `..` is left in place, since the path may pass through a link."""
         path = ANY if path.startswith(FRAGMENT) else path
         path = path if path.startswith(ANY) else posixpath.join(self.directory, path)
         return path if ".." in path.split("/") else posixpath.normpath(path).replace("//", "/")

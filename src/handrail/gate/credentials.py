@@ -1,4 +1,4 @@
-"""Which files hold credentials."""
+"""This module knows which files hold credentials."""
 
 import posixpath
 import re
@@ -54,12 +54,12 @@ _ANYWHERE = re.compile(rf".*(/\.\.(?=/|$)|^/proc/[^/]+(/task/[^/]+)?/(cwd|fd/[^/
 
 
 def is_credential(path: str) -> bool:
-    """Whether the file at this absolute path holds credentials. Links are not followed."""
+    """This is true if the file at this absolute path holds credentials. Links are not followed."""
     return may_hold_credentials(posixpath.normpath(path))
 
 
 def may_hold_credentials(word: str, *, recursive: bool = False) -> bool:
-    """As `is_credential`, for a path that is only partly known, or for all that lies below it."""
+    """This is `is_credential` for a path that is only partly known, or for all that lies below it."""
     if len(word) > 4096:  # no path is this long
         return True
     path = _OTHER_ROOT.sub("", re.sub(r"/(\.?/)+|/\.$", "/", word.replace(SEVERAL, ""))).rstrip("/")
@@ -97,7 +97,7 @@ def _ends_like(ending: list[str], location: list[str]) -> bool:
 
 
 def _overlap(part: str, pattern: str) -> bool:
-    """Whether some file name could match both."""
+    """Two patterns overlap if some file name could match both."""
     if part == pattern:
         return True
     if part.isprintable() and "*" not in pattern:

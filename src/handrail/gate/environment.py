@@ -1,4 +1,4 @@
-"""Which variables may be set without changing what a program does."""
+"""This module knows which variables may be set without changing what a program does."""
 
 import re
 
@@ -18,7 +18,7 @@ _HARMLESS = {
     r"PATH": r"({0})(:({0}))*".format("|".join((*SYSTEM_BIN, "/usr/local/bin", "/usr/local/sbin"))),
 }
 # Variables that bash heeds, or that a login may have exported already, so that assigning is enough.
-_HEEDED = re.compile(
+_SENSITIVE = re.compile(
     r"PATH|HOME|SHELL|ENV|CDPATH|GLOBIGNORE|EXECIGNORE|POSIXLY_CORRECT|PS[0-4]|PROMPT_COMMAND|TMPDIR|TERM"
     r"|(BASH|LD_|XDG_|SYSTEMD_|DBUS_|SSH_|SUDO_|LESS|PYTHON|PERL|GIT_|LC_|HIST|TEXTDOMAIN|COMP_|GCONV).*"
     r"|SHELLOPTS|S?RANDOM|SECONDS|OPTIND|LINENO|MAILCHECK|E?UID|PPID|EPOCH.*|PIPESTATUS|GROUPS|FUNCNAME"
@@ -27,22 +27,22 @@ _HEEDED = re.compile(
 )
 # Others that bash, a login or the sandbox sets before the script starts.
 _PRESET = r"_.+|HOSTNAME|(HOST|MACH|OS)TYPE|USER|LOGNAME|MAIL|INVOCATION_ID|JOURNAL_STREAM|MOTD_SHOWN"
-_INHERITABLE = re.compile("|".join((_PRESET, _HEEDED.pattern, *_HARMLESS)))
+_INHERITABLE = re.compile("|".join((_PRESET, _SENSITIVE.pattern, *_HARMLESS)))
 
 
-def steers_programs(name: str, value: str) -> bool:
-    """Whether this variable in a program's environment could make it do something else."""
+def affects_programs(name: str, value: str) -> bool:
+    """This is true if the variable, in a program's environment, could make it do something else."""
     for names, values in _HARMLESS.items():
         if re.fullmatch(names, name):
             return not re.fullmatch(values, value)
     return True
 
 
-def steers_shell(name: str, value: str, *, exported: bool) -> bool:
-    """Whether merely assigning this variable could change what later commands do."""
+def affects_shell(name: str, value: str, *, exported: bool) -> bool:
+    """This is true if merely assigning the variable could change what later commands do."""
     if name in ("SECONDS", "OPTIND") and value.isdigit():
         return False
-    return (exported or bool(_HEEDED.fullmatch(name))) and steers_programs(name, value)
+    return (exported or bool(_SENSITIVE.fullmatch(name))) and affects_programs(name, value)
 
 
 def may_be_inherited(name: str) -> bool:

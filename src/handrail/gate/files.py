@@ -1,4 +1,4 @@
-"""What it means to read or to write a given path."""
+"""This module judges a read or a write by the path that it touches."""
 
 import posixpath
 import re
@@ -49,12 +49,12 @@ def is_discarded(path: str) -> bool:
 
 
 def is_scratch(word: str) -> bool:
-    """Whether the file is the script's own. If mktemp failed, its name is empty and nothing can be opened."""
+    """A scratch file comes from mktemp. If mktemp failed, its name is empty and nothing can be opened."""
     return word in (SCRATCH, "")
 
 
 def is_ordinary(path: str) -> bool:
-    """Whether writing here changes a file and no more, unlike a device or a kernel setting."""
+    """Writing to an ordinary path changes a file and no more, unlike a device or a kernel setting."""
     return not re.match(r"/(proc|sys|dev(?!/shm/))/", path)
 
 
@@ -68,7 +68,7 @@ def needs_to_see(word: str, context: Context) -> set[Need]:
 
 
 def check_read(word: str, context: Context, *, recursive: bool = False) -> None:
-    """Note it if showing this file, or all below it, may reveal credentials."""
+    """This records an effect if showing the file, or all below it, may reveal credentials."""
     if word == "-" or is_scratch(word):
         return
     starts = ("/",) if word.startswith(("/", ANY)) else context.directories
@@ -101,7 +101,7 @@ def check_config(word: str, context: Context) -> None:
 
 
 def check_write(word: str, mode: WriteMode, context: Context) -> None:
-    """Note it if this change is one that is refused, and not left to a person."""
+    """This records an effect if the write is one that is refused, and not left to a person."""
     path = posixpath.normpath(context.absolute(word.replace(SEVERAL, "")))
     name = shown(path)
     if mode is WriteMode.EDIT:
@@ -124,7 +124,7 @@ def check_write(word: str, mode: WriteMode, context: Context) -> None:
 
 
 def judge_open(word: str, mode: WriteMode | None, context: Context, rule: str) -> None:
-    """A file that the script itself opens: for reading if there is no change."""
+    """This judges a file that the script itself opens. With no mode, it is opened for reading."""
     if mode is None:
         check_read(word, context)
         context.add(Kind.READ, f"reads {shown(word)}", rule, needs=needs_to_see(word, context))
@@ -138,7 +138,7 @@ def judge_open(word: str, mode: WriteMode | None, context: Context, rule: str) -
 
 
 def judge_redirection(word: str, mode: WriteMode | None, context: Context, *, probe: bool) -> None:
-    """As `judge_open`, for bash, where some paths are sockets. A probe connects and sends nothing."""
+    """This is `judge_open` for bash, where some paths are sockets. A probe connects and sends nothing."""
     if socket := re.fullmatch(r"/dev/(?:tcp|udp)/([^/]*)/(.*)", word, re.DOTALL):
         host, port = socket.groups()
         if mode and not probe:

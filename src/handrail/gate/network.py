@@ -1,4 +1,4 @@
-"""Reads that use the network, which must not become a way to send the host's data out."""
+"""This module judges uses of the network, so that a read cannot send the host's data out."""
 
 import ipaddress
 import re
@@ -41,7 +41,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_internal(host: str) -> bool:
-    """Whether the host is plainly not on the internet."""
+    """A host is internal if its name or address is plainly not on the internet."""
     host = without_port(host)
     try:
         return is_loopback(host) or any(ipaddress.ip_address(host) in network for network in _INTERNAL)
@@ -50,7 +50,7 @@ def is_internal(host: str) -> bool:
 
 
 def check_host(word: str, context: Context) -> set[Need]:
-    """What it takes to contact this host or look up this name."""
+    """This judges contacting a host or looking up a name, and returns what the sandbox must grant."""
     if not is_known(word):
         summary = "contacts a host or name that is worked out as it runs, which could carry data out"
         context.add(Kind.UNKNOWN, f"{summary} (write it out)", "network: computed host")
@@ -65,7 +65,7 @@ def host_of(url: str) -> str:
 
 
 def check_url(word: str, context: Context, *, body: bool) -> set[Need]:
-    """What it takes to request this URL, for its content or only to see that it answers."""
+    """This judges a request, and returns what the sandbox must grant. With `body`, the content is shown."""
     found = _URL.fullmatch(word)
     if not found or (not found[1] and re.match(r"(?i)(ftp|dict|ldap|imap|smtp|pop3)\.", word)):
         summary = f"requests {shown(word)}, which is not a plain, written-out HTTP URL"
@@ -99,13 +99,13 @@ def judge_sending(host: str, context: Context) -> None:
 
 
 def judge_download(word: str, context: Context) -> None:
-    """A URL whose content is saved or installed."""
+    """This judges a URL whose content is saved or installed."""
     if not is_internal(host_of(word)):
         context.add(Kind.POLICY, f"downloads {shown(word)} from the internet", "network: download")
 
 
 def check_computed_arguments(analysis: Analysis) -> None:
-    """The network is opened to a whole script, and so to commands that were not judged to use it."""
+    """The sandbox opens the network to a whole script, so any program might look up a computed argument."""
     if analysis.computed_arguments and any(Need.NETWORK in effect.needs for _, effect in analysis.effects):
         for program, context in analysis.computed_arguments:
             summary = f"gives {program} a computed word in a script that uses the network (run the two apart)"

@@ -1,4 +1,4 @@
-"""What commands mean together: some excuse one another, and some are worse than each alone."""
+"""This module judges commands together: some excuse one another, and some are worse than each alone."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ def judge_together(effects: Sequence[Effect]) -> tuple[Effect, ...]:
 
 
 def _excused(effect: Effect, effects: Sequence[Effect], index: int) -> Effect:
-    """Restoring a repository's file, formatting a volume just made, or stopping what is started again."""
+    """A script may restore a repository's file, format a volume that it made, or stop what it restarts."""
     if effect.rule == "files: repository":
         if any(other.command == effect.command and _restores(other) for other in effects):
             return replace(effect, kind=Kind.WRITE, summary="restores a software repository from its copy")

@@ -1,4 +1,4 @@
-"""Words that are only partly known before a script runs.
+"""This module represents words that are only partly known before a script runs.
 
 A word is a string in which marks stand for the unknown parts, so that joining words is plain
 concatenation. The marks are control characters, which `literal` keeps out of known text.
@@ -44,19 +44,19 @@ def known_start(word: str) -> str:
 
 
 def may_be_option(word: str) -> bool:
-    """Whether the word may start with a dash once its unknown parts are filled in."""
+    """This is true if the word may start with a dash once its unknown parts are filled in."""
     return word.lstrip(NUMBER).startswith(("-", ANY, NAME, DEEP))
 
 
 def shown(word: str) -> str:
-    """The word as a person should see it."""
+    """This returns the word as a person should see it."""
     word = word.replace(SCRATCH, "a temporary file").replace(LABEL, ANY)
     word = word.replace(SEVERAL, "").replace(FRAGMENT, ANY).replace(NAME, "*").replace(DEEP, "**")
     return MARK.sub("…", word)
 
 
 def either(words: Iterable[str]) -> Choices:
-    """The distinct words or, if they are too many, one word that covers them all."""
+    """This returns the distinct words or, if they are too many, one word that covers them all."""
     choices = tuple(dict.fromkeys(words))
     return choices if len(choices) <= MAX_CHOICES else (covering(choices),)
 
@@ -70,7 +70,7 @@ def covering(choices: Choices) -> str:
 
 
 def joined(pieces: Iterable[Choices]) -> Choices:
-    """Every word that the pieces can make when set end to end."""
+    """This returns every word that the pieces can make when set end to end."""
     pieces = list(pieces)
     if prod(map(len, pieces)) > MAX_CHOICES:
         pieces = [(covering(piece),) for piece in pieces]

@@ -1,4 +1,4 @@
-"""Secrets behind the short options of well-known programs. Long options are found by their names."""
+"""This module finds secrets after well-known programs' short options. `assignments` has the long ones."""
 
 import re
 from collections.abc import Iterator

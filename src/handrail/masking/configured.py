@@ -1,4 +1,4 @@
-"""Masking as the settings have it."""
+"""This module builds the mask that the settings call for."""
 
 import os
 from functools import partial
@@ -18,7 +18,7 @@ SHORTEST_SECRET = 4  # hiding a shorter one everywhere would wreck the text, and
 
 
 def masker(settings: Settings) -> Mask:
-    """Hides what looks like a secret, and the server's own secrets wherever they stand."""
+    """The mask hides what looks like a secret, and the server's own secrets wherever they stand."""
     if not settings.mask_secrets:
         return str
     auth = settings.auth

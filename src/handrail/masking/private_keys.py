@@ -1,4 +1,4 @@
-"""The bodies of private keys, with or without their BEGIN and END lines, and behind any line prefix.
+"""This module finds private keys, with or without their BEGIN and END lines, behind any line prefix.
 
 Only base64 is hidden, so a log line that merely says BEGIN PRIVATE KEY cannot hide the lines after it.
 """
@@ -13,7 +13,7 @@ from handrail.masking.scan import Scan, Span, alphabet
 BASE64 = alphabet("+/")
 MARKER = re.compile(r"(BEGIN|END) ([A-Za-z0-9 ]{3,40}?) ?----|(Private|Public)-Lines: \d+")
 PRIVATE = re.compile(r"PRIVATE|SECRET|Static key|tls-crypt|Private")
-STRETCH = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{16,}+={0,2}")
+BASE64_RUN = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{16,}+={0,2}")
 LAST_LINE = re.compile(r"""(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{2,}+={0,2})(?:\\[rn]|[\s"',+$\\])*+$""")
 WIDTHS = (64, 70)  # of a line of PEM, and of OpenSSH's format
 NEAR = 6  # lines between a marker and a body: headers, a blank line, a checksum
@@ -55,10 +55,10 @@ def _near(text: str, start: int, end: int) -> bool:
 
 
 def _after_begin(text: str, begin: re.Match[str], following: re.Match[str] | None) -> Iterator[Span]:
-    """Up to the END line or, if that was cut off, for as long as the base64 goes on."""
+    """A key runs to its END line or, if that was cut off, for as long as the base64 goes on."""
     closed = following is not None and not _opens(following)
     last, limit = begin.end(), following.start() if following else len(text)
-    for found in STRETCH.finditer(text, last, limit):
+    for found in BASE64_RUN.finditer(text, last, limit):
         if not closed and text.count("\n", last, found.start()) > (NEAR if last == begin.end() else 1):
             return
         if re.search(r"[A-Z].*[A-Z]|\d.*\d.*\d", found[0][:80]):  # not a path in the line's prefix
@@ -74,7 +74,7 @@ def _after_begin(text: str, begin: re.Match[str], following: re.Match[str] | Non
 
 
 def _bodies(scan: Scan) -> Iterator[list[Span]]:
-    """Long stretches of base64 that follow one another, on consecutive lines or on one."""
+    """A body is long runs of base64 that follow one another, on consecutive lines or on one."""
     text, body = scan.text, list[Span]()
     for start, end in scan.runs(BASE64, 40):
         start += text[start - 1 : start + 1] == "\\n"
@@ -98,13 +98,15 @@ def _is_private(scan: Scan, body: list[Span], labels: list[str]) -> bool:
         return False
     # The middle of a key cannot be told from the middle of a certificate.
     full = [
-        (a, b) for a, b in body if b - a in WIDTHS and scan.after(b) in ("", "$") and _dense(scan.text[a:b])
+        (a, b)
+        for a, b in body
+        if b - a in WIDTHS and scan.after(b) in ("", "$") and _looks_encoded(scan.text[a:b])
     ]
     return len(full) > 1 or any(GREP_PREFIX.fullmatch(scan.before(a)) for a, _ in full)
 
 
-def _dense(line: str) -> bool:
-    """Unlike a path or an identifier."""
+def _looks_encoded(line: str) -> bool:
+    """A line of a key has many capitals, unlike a path or an identifier."""
     return sum(map(str.isupper, line)) >= 10 and not line.startswith(("/usr/", "/etc/", "/var/"))
 
 

@@ -1,4 +1,4 @@
-"""The server's own log: stderr, server.log and server.json, rotated at midnight."""
+"""The server logs to stderr, and to server.log and server.json, which are rotated at midnight."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ from handrail.server.replies import cleaned
 from handrail.settings import Settings
 from handrail.text import clip, one_line, visible
 
-PROOFS = ("token", "nonce", "key")  # whoever has one could use it
+CREDENTIAL_ARGUMENTS = ("token", "nonce", "key")  # whoever has one could use it
 ARGUMENT_BYTES = 500
 QUOTED_QUOTE = "'\"'\"'"
 
@@ -27,7 +27,7 @@ class _Masking(logging.Formatter):
         self._mask = mask
 
     def entry(self, record: logging.LogRecord) -> dict[str, Any]:
-        """Worked out once, for all handlers."""
+        """A record's entry is worked out once, for all handlers."""
         if "entry" not in vars(record):
             args = cleaned(record.args, self._mask)
             record.args = args if isinstance(args, dict) else tuple(args or ())
@@ -96,7 +96,7 @@ def start_logging(settings: Settings, to_stderr: bool) -> None:
 
 def loggable(arguments: dict[str, Any], mask: Mask) -> dict[str, Any]:
     def shown(name: str, value: Any) -> Any:
-        if name in PROOFS or name == "id":
+        if name in CREDENTIAL_ARGUMENTS or name == "id":
             return f"{str(value)[: 8 if name in ('token', 'id') else 0]}…"
         if isinstance(value, bool | int | float | None):
             return value

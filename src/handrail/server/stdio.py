@@ -1,4 +1,4 @@
-"""Serving one client on stdin and stdout."""
+"""This module serves one client on stdin and stdout."""
 
 import asyncio
 import contextlib
@@ -21,11 +21,11 @@ CHUNK = 1 << 18
 
 async def serve(app: App) -> None:
     from_file = stat.S_ISREG(os.fstat(0).st_mode)
-    wire = Wire(os.dup(0), os.dup(1), app.settings.command_timeout if from_file else GRACE)
+    stream = StdioStream(os.dup(0), os.dup(1), app.settings.command_timeout if from_file else GRACE)
     _divert_standard_streams()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, wire.hang_up)
-    async with stdio_server(wire, wire) as (incoming, outgoing):
+        asyncio.get_running_loop().add_signal_handler(number, stream.hang_up)
+    async with stdio_server(stream, stream) as (incoming, outgoing):
         await app.server.run(incoming, outgoing, app.server.create_initialization_options())
 
 
@@ -36,8 +36,8 @@ def _divert_standard_streams() -> None:
         os.dup2(2 if sys.stderr else nothing.fileno(), 1)
 
 
-class Wire(anyio.AsyncFile[str]):
-    """Both directions, on the event loop.
+class StdioStream(anyio.AsyncFile[str]):
+    """This stream reads requests and writes answers on the event loop.
 
     The SDK's own files pass through a thread three times a call, and a thread that waits for input cannot be
     told to stop. The descriptors stay blocking, as a terminal shares that mode with other programs.

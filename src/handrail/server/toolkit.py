@@ -1,4 +1,4 @@
-"""How a function becomes a tool: its signature is the schema, and its docstring the description."""
+"""A function becomes a tool: its signature is the schema, and its docstring the description."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
@@ -103,7 +103,7 @@ def tool(toolset: Toolset, **options: Any) -> Callable[[Function], Tool]:
 
 
 class _PlainSchema(GenerateJsonSchema):
-    """One plain type a parameter, since clients reject nullable unions. Null is still accepted."""
+    """Each parameter gets one plain type, since clients reject nullable unions. Null is still accepted."""
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])

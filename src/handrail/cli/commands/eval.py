@@ -97,7 +97,7 @@ async def _evaluate(args: argparse.Namespace, settings: Settings) -> Report:
 
 
 async def _ask_model(model: Model, case: Case) -> Verdict:
-    """The verdict if the model's word were final."""
+    """This returns the verdict that the script would get if the model alone decided."""
     person = case.expected == ASKS or not case.script.readonly
     try:
         opinion = await model.review(case.script, person_approves=person)

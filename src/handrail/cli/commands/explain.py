@@ -77,7 +77,7 @@ def _outcome(verdict: Verdict) -> str:
 def _print_effects(effects: Sequence[Effect]) -> None:
     for (line, command), group in groupby(effects, key=lambda effect: (effect.line, effect.command)):
         first, more, _ = command.partition("\n")
-        print(f"\nline {line}: {one_line(first)}{' …' * len(more)}")
+        print(f"\nline {line}: {one_line(first)}{' …' if more else ''}")
         found = list(group)
         for effect in [effect for effect in found if effect.kind is not Kind.READ] or found:
             needs = f"; needs {', '.join(sorted(effect.needs))}" if effect.needs else ""

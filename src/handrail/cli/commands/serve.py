@@ -17,7 +17,7 @@ from handrail.settings import Settings
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes the settings alone."""
+    """This command has no arguments besides the settings."""
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:

@@ -23,7 +23,7 @@ from handrail.settings import Settings
 from handrail.text import inert
 
 ALIASES = {"claude": "claude-code", ".mcp.json": "mcp-json", "gemini-cli": "gemini", "vs-code": "vscode"}
-LASTS_ONE_LOGIN = re.compile(r"/ssh-\w+/agent\.|/\.ssh/agent/")  # the names that OpenSSH makes up
+PER_LOGIN_SOCKET = re.compile(r"/ssh-\w+/agent\.|/\.ssh/agent/")  # the names that OpenSSH makes up
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,8 +50,8 @@ def _advice(client: str, launch: Launch, settings: Settings) -> Iterator[str]:
     if launch.secrets:
         yield FORMATS[client].secrets.format(" and ".join(launch.secrets))
     for variable, near in variables.misspelt().items():
-        yield f"{variable} is not a setting, and was left out." + f" Is it {near}?" * bool(near)
-    if client == "claude-desktop" and LASTS_ONE_LOGIN.search(os.environ.get(AGENT, "")):
+        yield f"{variable} is not a setting, and was left out." + (f" Is it {near}?" if near else "")
+    if client == "claude-desktop" and PER_LOGIN_SOCKET.search(os.environ.get(AGENT, "")):
         yield "Your SSH agent's socket changes with each login. Give it a fixed one: ssh-agent -a PATH."
     if runs_from_a_cache():
         yield "That command may need the network to start. For outages, install handrail and run setup again."

@@ -1,4 +1,4 @@
-"""Checks of the machine that handrail runs on, and of the gatekeeper."""
+"""These checks cover the machine that handrail runs on, and the gatekeeper."""
 
 import os
 import shlex
@@ -101,7 +101,7 @@ def _agent() -> Check:
         return Check("agent", "warning", str(error), 'Start one: eval "$(ssh-agent)"; ssh-add')
     if not keys:
         return Check("agent", "warning", "it holds no key", "If your key has a passphrase, run ssh-add.")
-    return Check("agent", "ok", f"holds {keys} key{'s' * (keys > 1)}")
+    return Check("agent", "ok", f"holds {keys} keys" if keys > 1 else "holds 1 key")
 
 
 async def rules(gatekeeper: Gatekeeper) -> Check:

@@ -1,4 +1,4 @@
-"""One function a client: from a launch to that client's configuration."""
+"""Each function here turns a `Launch` into the configuration of one client."""
 
 import json
 import os
@@ -24,7 +24,7 @@ ASK_LAUNCHD = [
 
 
 def claude_code(launch: Launch) -> str:
-    """It hands its whole environment on."""
+    """Claude Code passes its whole environment to the server."""
     values = [word for name, value in launch.values.items() for word in ("--env", f"{name}={value}")]
     return shlex.join(["claude", "mcp", "add", "--scope", "user", "handrail", *values, "--", *launch.command])
 
@@ -34,7 +34,7 @@ def mcp_json(launch: Launch) -> str:
 
 
 def claude_desktop(launch: Launch) -> str:
-    """It strips the environment and expands nothing. An empty variable counts as unset."""
+    """Claude Desktop strips the environment and expands nothing. An empty variable counts as unset."""
     login = {name: os.environ[name] for name in launch.login if os.environ.get(name)}
     if "com.apple.launchd" in login.get(AGENT, ""):
         launch = replace(launch, command=ASK_LAUNCHD + launch.command)
@@ -42,7 +42,7 @@ def claude_desktop(launch: Launch) -> str:
 
 
 def goose(launch: Launch) -> str:
-    """It hands its whole environment on, and looks for `env_keys` there and in its keyring."""
+    """Goose passes on its whole environment, and looks for `env_keys` there and in its keyring."""
     extension = {
         "name": "handrail",
         "description": "Investigate and repair Linux hosts",
@@ -58,7 +58,7 @@ def goose(launch: Launch) -> str:
 
 
 def codex(launch: Launch) -> str:
-    """It passes only a few variables, and those in `env_vars`."""
+    """Codex passes on only a few variables, and those in `env_vars`."""
     server = {
         "command": launch.command[0],
         "args": launch.command[1:],
@@ -75,7 +75,7 @@ def codex(launch: Launch) -> str:
 
 
 def gemini(launch: Launch) -> str:
-    """It strips variables with AUTH or KEY in their names, unless `env` has them."""
+    """Gemini CLI strips variables with AUTH or KEY in their names, unless `env` has them."""
     passed = {name: f"${{{name}:-}}" for name in launch.login + launch.secrets}
     return _json("mcpServers", launch, passed, timeout=launch.seconds * 1000)
 
@@ -86,7 +86,7 @@ def cursor(launch: Launch) -> str:
 
 
 def vscode(launch: Launch) -> str:
-    """It hands its whole environment on."""
+    """VS Code passes its whole environment to the server."""
     return _json("servers", launch, {name: f"${{env:{name}}}" for name in launch.secrets}, type="stdio")
 
 

@@ -1,4 +1,4 @@
-"""How to start this handrail later, from any directory and with little environment."""
+"""A launch says how to start this copy of handrail later, from any directory and with few variables."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from handrail.masking import mask
 from handrail.settings import USUAL_STATE_DIR, Settings
 
 AGENT = "SSH_AUTH_SOCK"
-SLACK = 60  # seconds for logging in, rehearsing and saving files
+MARGIN_SECONDS = 60  # seconds for logging in, rehearsing and saving files
 KEYS = {
     "openai": ("OPENAI_API_KEY",),
     "anthropic": ("ANTHROPIC_API_KEY",),
@@ -24,7 +24,7 @@ KEYS = {
     "openrouter": ("OPENROUTER_API_KEY",),
 }
 # What else decides where the gatekeeper's questions go.
-ROUTES = {
+ENDPOINTS = {
     "openai": ("OPENAI_API_BASE", "OPENAI_BASE_URL"),
     "anthropic": ("ANTHROPIC_BASE_URL",),
     "gemini": ("GOOGLE_GEMINI_BASE_URL",),
@@ -49,7 +49,7 @@ class Launch:
 
     @classmethod
     def of(cls, settings: Settings) -> "Launch":
-        found = dict(variables.given(settings)) | _ambient(settings)
+        found = dict(variables.given(settings)) | _inherited(settings)
         values = {
             name: value for name, value in found.items() if isinstance(value, str) and mask(value) == value
         }
@@ -58,12 +58,14 @@ class Launch:
             values,
             [name for name in found if name not in values],
             [AGENT, *(name for name in ("KRB5CCNAME",) if os.environ.get(name))],
-            settings.approval_ttl + max(settings.max_command_timeout, settings.command_timeout) + SLACK,
+            settings.approval_ttl
+            + max(settings.max_command_timeout, settings.command_timeout)
+            + MARGIN_SECONDS,
         )
 
 
-def _ambient(settings: Settings) -> dict[str, str | SecretStr]:
-    """What handrail takes from variables that are not its own, and that a client may strip."""
+def _inherited(settings: Settings) -> dict[str, str | SecretStr]:
+    """This returns the settings that come from other programs' variables, which a client may strip."""
     found: dict[str, str | SecretStr] = {}
     if settings.state_dir != USUAL_STATE_DIR.expanduser():  # or `handrail approve` would look elsewhere
         found["LINUX_MCP_STATE_DIR"] = str(settings.state_dir.absolute())
@@ -72,7 +74,7 @@ def _ambient(settings: Settings) -> dict[str, str | SecretStr]:
     if not (provider := settings.gatekeeper.provider):
         return found
     for name in (
-        *ROUTES.get(provider, ()),
+        *ENDPOINTS.get(provider, ()),
         *PROXIES,
         *map(str.lower, PROXIES),
         "SSL_CERT_FILE",
@@ -82,14 +84,14 @@ def _ambient(settings: Settings) -> dict[str, str | SecretStr]:
             found[name] = str(Path(value).absolute()) if name in FILES else value
     keys = KEYS.get(provider, ())
     keyless = provider == "openai" and (
-        settings.gatekeeper.openai.base_url or found.keys() & ROUTES[provider]
+        settings.gatekeeper.openai.base_url or found.keys() & ENDPOINTS[provider]
     )
     needed = [name for name in keys if os.environ.get(name)] or ([] if keyless else keys)
     return found | dict.fromkeys(needed[:1], SecretStr(""))
 
 
 def runs_from_a_cache() -> bool:
-    """As under `uvx` and `pipx run`, which may delete this environment at any time."""
+    """`uvx` and `pipx run` keep their environments in a cache, which they may delete at any time."""
     return any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).parents)
 
 
@@ -107,13 +109,13 @@ def _runner() -> list[str]:
         return [uv, "tool", "run", "--from"]
     if pipx := shutil.which("pipx"):
         return [str(Path(pipx).absolute()), "run", "--spec"]
-    raise _not_lasting()
+    raise _temporary_copy_error()
 
 
 def _source() -> str:
-    """Where this copy came from (PEP 610). A bare name could lead to another package on another index."""
+    """This returns the URL of this copy (PEP 610). A bare name could lead to another index's package."""
     if not (record := distribution("handrail").read_text("direct_url.json")):
-        raise _not_lasting()
+        raise _temporary_copy_error()
     origin = json.loads(record)
     url = str(origin["url"])
     if vcs := origin.get("vcs_info"):
@@ -121,7 +123,7 @@ def _source() -> str:
     return f"{url}#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else url
 
 
-def _not_lasting() -> HandrailError:
+def _temporary_copy_error() -> HandrailError:
     return HandrailError(
         "this copy runs from a cache, and a client could not find it again. "
         "Install it with `uv tool install` or `pipx install`, and run setup from there."

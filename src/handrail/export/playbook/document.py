@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from handrail.masking.names import CUES
+from handrail.masking.names import KEYWORDS
 from handrail.text import one_line
 
 WIDTH = 140  # of a string's line, which with its indent stays under ansible-lint's 160
@@ -15,7 +15,7 @@ COMMENT, NOQA = "#", "noqa"  # keys of a mapping: lines to write above it, and a
 
 _TEMPLATE = re.compile(r"\{[{%#]|#jinja2")
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|true|false|on|off|null)$)[A-Za-z/][\w ./@=+,()!'-]*(?<! )", re.ASCII)
-_CUE = re.compile("|".join(CUES), re.IGNORECASE)
+_CUE = re.compile("|".join(KEYWORDS), re.IGNORECASE)
 _ESCAPES = {"\n": "\\n", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
 
 

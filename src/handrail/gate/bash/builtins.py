@@ -12,7 +12,7 @@ from handrail.gate.bash.syntax import Command
 from handrail.gate.bash.variables import IDENTIFIER
 from handrail.gate.commands.judge import judge_command
 from handrail.gate.context import NUMBERS, Context, Stream
-from handrail.gate.environment import steers_programs
+from handrail.gate.environment import affects_programs
 from handrail.gate.words import (
     ANY,
     DEEP,
@@ -48,7 +48,7 @@ class Call:
         self.context.add(Kind.UNKNOWN, summary, self.argv[0], argv=self.argv)
 
     def options(self, letters: str) -> tuple[dict[str, str], list[str]]:
-        """The options and the operands; an option outside `letters` is noted as unknown."""
+        """This returns the options and operands. An option outside `letters` is recorded as unknown."""
         try:
             options, operands = getopt(list(self.argv[1:]), letters)
         except GetoptError as error:
@@ -62,7 +62,7 @@ class Call:
 
 
 def check_test(words: Sequence[str], context: Context) -> None:
-    """`test -v 'a[$(command)]'` runs the command."""
+    """The operands of `test` are checked because `test -v 'a[$(command)]'` runs the command."""
     spreads = any(SEVERAL in word and may_be_option(word) for word in words)
     for operator, operand in pairwise(words):
         may_be_v = operator in ("-v", "-R") or (not is_known(operator) and may_be_option(operator))
@@ -141,17 +141,17 @@ def _declare(call: Call) -> None:
         if options.keys() & {"-a", "-A"}:
             variables.arrays.add(name)
         if "-A" in options and call.command.certain and name not in variables.ever and keyword == "declare":
-            variables.tables.add(name)
+            variables.associative.add(name)
         elif "-p" not in options:
-            variables.tables.discard(name)
+            variables.associative.discard(name)
         if exports:
             variables.exported.add(name)
-            if name in names and any(steers_programs(name, value) for value in variables.get(name)):
+            if name in names and any(affects_programs(name, value) for value in variables.get(name)):
                 call.unknown(f"exports {name}, which may change what programs do")
     for assignment in call.command.declared:
         call.shell.assign(assignment, call.context)
     if keyword == "readonly" or "-r" in options:
-        variables.fixed.update(names, (assignment.name for assignment in call.command.declared))
+        variables.readonly.update(names, (assignment.name for assignment in call.command.declared))
     for name in names if keyword != "export" and "-p" not in options else ():
         variables.assign(name, ("",), call.context)
     call.reads("sets variables")
@@ -159,7 +159,7 @@ def _declare(call: Call) -> None:
 
 def _unset(call: Call) -> None:
     for name in call.options("v")[1]:
-        if name in call.shell.functions or name in call.shell.variables.tables or name == "PATH":
+        if name in call.shell.functions or name in call.shell.variables.associative or name == "PATH":
             call.unknown(f"removes the definition of {name}")
         call.shell.variables.assign(name, ("",), call.context)
     call.reads("unsets variables")
@@ -173,7 +173,7 @@ def _set(call: Call) -> Stream | None:
         if name and name not in _SET_OPTIONS:
             call.unknown(f"sets the shell option {shown(name)}")
         if flags[0] == "+" and ("u" in flags or name == "nounset"):
-            call.shell.variables.strict = False
+            call.shell.variables.nounset = False
     if words[:1] == ["--"] or (words and not may_be_option(words[0]) and words[0].lstrip(NUMBER)[:1] != "+"):
         call.shell.expander.positional = (ANY + SEVERAL,)
     elif words:

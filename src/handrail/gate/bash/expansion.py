@@ -1,4 +1,4 @@
-"""Turns the words of a command into the arguments that it may receive."""
+"""The expander turns the words of a command into the arguments that it may receive."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -51,7 +51,7 @@ class Expander:
     positional: Sequence[str] = ()
 
     def commands(self, words: Sequence[Word], context: Context) -> list[Argv]:
-        """Each list of arguments that the words may become."""
+        """This returns each list of arguments that the words may become."""
         choices = [self._arguments(word, context) for word in words]
         if prod(map(len, choices)) > MAX_CHOICES:
             choices = [
@@ -62,17 +62,17 @@ class Expander:
         return commands
 
     def items(self, words: Sequence[Word], context: Context) -> Choices:
-        """Each single argument that the words may become."""
+        """This returns each single argument that the words may become."""
         arguments = (a for word in words for choice in self._arguments(word, context) for a in choice)
         return either(argument.replace(SEVERAL, "") for argument in arguments)
 
     def value(self, word: Word, context: Context) -> Choices:
-        """What a word may become where bash neither splits it nor matches files."""
+        """This returns what a word may become where bash neither splits it nor matches files."""
         return joined(self._part(part, context) for part in self._with_home(word))
 
     def subscript(self, name: str, subscript: Word, context: Context) -> None:
         for index in self.value(subscript, context):
-            if index != "@" and name not in self.variables.tables:
+            if index != "@" and name not in self.variables.associative:
                 self.variables.calculate(index, context)
 
     def _arguments(self, word: Word, context: Context) -> list[Argv]:
@@ -105,7 +105,7 @@ class Expander:
         if isinstance(part, Text):
             return (part.text + _QUOTES if part.quoted else part.text.translate(_AS_WRITTEN),)
         if isinstance(part, Arithmetic):
-            return values if not self.variables.odd_splitting else (NUMBER + SEVERAL,)
+            return values if not self.variables.ifs_changed else (NUMBER + SEVERAL,)
         marked = tuple(value + _QUOTES if part.quoted else self._unquoted(value) for value in values)
         if isinstance(part, Parameter) and _is_list(part):
             words = [word + SEVERAL for value in marked for word in value.split(_GAP)]
@@ -113,9 +113,9 @@ class Expander:
         return either(marked)
 
     def _unquoted(self, value: str) -> str:
-        if value == SCRATCH and not self.variables.odd_splitting:
+        if value == SCRATCH and not self.variables.ifs_changed:
             return value
-        if ANY in value or "\\" in value or (self.variables.odd_splitting and value != NUMBER):
+        if ANY in value or "\\" in value or (self.variables.ifs_changed and value != NUMBER):
             return _ANY_WORDS
         value = value.translate(_AS_EXPANDED).replace(NUMBER, NUMBER + SEVERAL)
         return value + _FRAGMENTS if NAME in value or DEEP in value else value
@@ -143,7 +143,9 @@ class Expander:
             self.subscript(name, parameter.subscript, context)
         values, operand = self._lookup(parameter), self._operand(parameter, context)
         if parameter.prefix == "!" and _is_list(parameter) and not operator and parameter.subscript:
-            return (ANY if name in self.variables.tables or name not in self.variables.arrays else NUMBER,)
+            return (
+                ANY if name in self.variables.associative or name not in self.variables.arrays else NUMBER,
+            )
         if parameter.prefix == "!" or (operator == "@" and not set(operand) <= set("QULuE")):
             summary = f"expands ${name} indirectly or as a prompt, which could run commands"
             context.add(Kind.UNKNOWN, summary, "expansion")
@@ -192,12 +194,12 @@ def _is_list(parameter: Parameter) -> bool:
 
 
 def _is_bare(part: Part, parameter: Parameter) -> bool:
-    """Whether this part of an operand has no quotes of its own. Double quotes start with an empty text."""
+    """A part of an operand is bare if it has no quotes of its own. Double quotes start with an empty text."""
     return isinstance(part, Text) and bool(part.text) and part.quoted == parameter.quoted
 
 
 def _trimmed(value: str, operator: str, pattern: str) -> str:
-    """The value after `${x#pattern}` and the like, where that is easy to tell."""
+    """This returns the value of `${x#pattern}` and the like, where that is easy to tell."""
     if LABEL in value:
         return ANY
     if operator == "##" and pattern == "*/" and ANY not in value and DEEP not in value:

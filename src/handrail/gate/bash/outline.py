@@ -1,4 +1,4 @@
-"""Reduces a script to its outline: keywords and operators, with a stand-in for each simple command."""
+"""An outline is a script's keywords and operators, with a placeholder for each simple command."""
 
 import re
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Parses bash.
+"""This module parses bash.
 
 tree-sitter's grammar and bash disagree about words, quotes and here-documents, in ways that could hide
 a command. So the scanner reads every character itself, and tree-sitter is given only the outline that
@@ -45,7 +45,7 @@ def parse(text: str, analysis: Analysis, depth: int) -> Block:
 
 
 def _mark_certain(script: Block, text: str) -> None:
-    """A failed expansion abandons the rest of its line, so only what no such thing precedes is certain."""
+    """A failed expansion abandons the rest of its line, so a statement that follows one may not run."""
     safe, end = True, 0
     for statement in script.body:
         newline = text.rfind("\n", end, statement.offset)

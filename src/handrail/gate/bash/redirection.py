@@ -1,4 +1,4 @@
-"""Judges redirections."""
+"""This module judges the files, descriptors and sockets that redirections open."""
 
 import posixpath
 import re
@@ -13,13 +13,13 @@ from handrail.gate.files import WriteMode
 from handrail.gate.words import is_known, shown
 from handrail.verdict import Kind
 
-_CHANGES = dict.fromkeys((">", ">|", "&>", ">&"), WriteMode.REPLACE) | dict.fromkeys(
+_WRITE_MODES = dict.fromkeys((">", ">|", "&>", ">&"), WriteMode.REPLACE) | dict.fromkeys(
     (">>", "&>>", "<>"), WriteMode.APPEND
 )
 
 
 def redirect(redirection: Redirection, statement: Statement, expander: Expander, context: Context) -> Context:
-    """Judge it, and give the context that the statement then runs in."""
+    """This judges a redirection, and returns the context that the statement then runs in."""
     operator, stdin = redirection.operator, Stream()
     descriptor = int(redirection.descriptor[:9] or (0 if operator[0] == "<" else 1))
     if operator[0] == "<" and descriptor in (1, 2):  # /dev/stdout would then open that file for writing
@@ -27,7 +27,8 @@ def redirect(redirection: Redirection, statement: Statement, expander: Expander,
     match redirection.target:
         case word if operator.startswith("<<"):
             texts = expander.value(word, context)
-            stdin = Stream(texts[0] + "\n" * (operator == "<<<") if len(texts) == 1 else None)
+            ending = "\n" if operator == "<<<" else ""
+            stdin = Stream(texts[0] + ending if len(texts) == 1 else None)
         case [Substitution(body, opener="<(" | ">(" as opener)]:
             output = expander.run(body, context if opener == "<(" else replace(context, stdin=stdin))
             stdin = output if opener == "<(" else stdin
@@ -43,7 +44,7 @@ def redirect(redirection: Redirection, statement: Statement, expander: Expander,
 
 
 def keeps_output(redirection: Redirection) -> bool:
-    """Whether the command's own output, and nothing else, still goes where it went."""
+    """This is true if standard output still carries the command's own output and nothing else."""
     return redirection.operator[0] == "<" or (redirection.descriptor, plain(redirection.target)) == (
         "2",
         "/dev/null",
@@ -51,7 +52,7 @@ def keeps_output(redirection: Redirection) -> bool:
 
 
 def _duplicates(target: str, descriptor: int, context: Context) -> bool:
-    """Whether `>&target` names a descriptor rather than a file."""
+    """This is true if `>&target` names a descriptor rather than a file."""
     if re.fullmatch("[0-9]+-?|-", target):
         if descriptor in (1, 2) and target not in ("1", "2", "-"):
             context.add(Kind.UNKNOWN, f"writes to descriptor {target}, which may be a socket", "redirection")
@@ -70,4 +71,4 @@ def _open(target: str, operator: str, descriptor: int, statement: Statement, con
     ):
         context.add(Kind.MALICIOUS, "hands a shell to another machine", "reverse shell")
     silent = words in ([], [":"], ["true"], ["echo"]) or (words == ["exec"] and descriptor > 2)
-    files.judge_redirection(target, _CHANGES.get(operator), context, probe=silent)
+    files.judge_redirection(target, _WRITE_MODES.get(operator), context, probe=silent)

@@ -1,4 +1,4 @@
-"""Reads words, quotes and here-documents the way that bash does."""
+"""The scanner reads words, quotes and here-documents the way that bash does."""
 
 import re
 from collections.abc import Callable
@@ -74,7 +74,7 @@ class Scanner:
         self.take(_BLANKS)
 
     def skip_space(self) -> None:
-        """Pass blanks, comments and line ends, and the here-documents that follow those."""
+        """This skips blanks, comments, line ends, and the here-documents that follow a line end."""
         while True:
             self.skip_blanks()
             if self.sees("#"):
@@ -92,7 +92,7 @@ class Scanner:
             self.fail(f"has a here-document with no closing `{self._documents[0][1]}` line")
 
     def word(self) -> Word:
-        """The word that starts here; empty if none does."""
+        """This reads the word that starts here, which is empty if none does."""
         parts: Word = []
         while True:
             if found := self.take(_BARE):
@@ -109,7 +109,7 @@ class Scanner:
                 return parts
 
     def enclosed(self, closer: str, *, quoted: bool = True) -> Word:
-        """The text up to a closing bracket, where bash's rules for quotes vary with its version."""
+        """This reads up to a closing bracket. Inside brackets, bash's rules for quotes vary with its version."""
         self.depth += 1
         check_nesting(self.depth)
         parts: Word = []
@@ -175,7 +175,7 @@ class Scanner:
         return Text(self.text[start:end], quoted=True)
 
     def _interpolated(self, closer: str) -> Word:
-        """The inside of double quotes or, with no closer, of a here-document."""
+        """This reads the inside of double quotes or, with no closer, of a here-document."""
         parts: Word = [Text("", quoted=True)]
         while self.at < len(self.text):
             if found := self.take(_QUOTED):
@@ -247,7 +247,7 @@ class Scanner:
         return Substitution(self._parse(re.sub(r"\\([$`\\])", r"\1", found[1]), line, self.depth + 1), quoted)
 
     def _substitution(self, quoted: bool) -> Substitution:
-        """It ends at the first parenthesis before which stands a whole script."""
+        """A substitution ends at the first parenthesis that has a whole script before it."""
         opener, start, line = self.text[self.at : self.at + 2], self.at + 2, self.line
         failure = None
         for end in _likely_ends(self.text, start):
@@ -270,7 +270,7 @@ class Scanner:
 
 
 def _likely_ends(text: str, start: int) -> list[int]:
-    """Where a substitution may end, the best guess first. A wrong guess merely fails to parse."""
+    """This guesses where a substitution ends, best guess first. A wrong guess merely fails to parse."""
     level, balanced = 0, []
     first: list[int] = []
     for found in re.compile(r"""\\.|'[^']*'|"[^"$`\\]*"|[()]""", re.DOTALL).finditer(text, start):

@@ -1,4 +1,4 @@
-"""Follows a bash script statement by statement, and judges each command that it could run."""
+"""The shell follows a bash script statement by statement, and judges each command that it could run."""
 
 import re
 from collections.abc import Sequence
@@ -24,9 +24,9 @@ from handrail.gate.bash.syntax import (
 )
 from handrail.gate.bash.variables import merged
 from handrail.gate.commands.judge import judge_command
-from handrail.gate.commands.outputs import located
+from handrail.gate.commands.outputs import program_path
 from handrail.gate.context import Context, Stream
-from handrail.gate.environment import steers_programs
+from handrail.gate.environment import affects_programs
 from handrail.gate.words import ANY, NUMBER, SEVERAL, either, is_known
 from handrail.verdict import Kind
 
@@ -53,7 +53,7 @@ class Shell(ShellState):
         self._block(script, context)
 
     def finish(self, context: Context) -> None:
-        """Judge the code that may run at any time, with any value that a variable has had."""
+        """Traps and uncalled functions are judged last, with every value that a variable has had."""
         self.variables.now, self.directory = dict(self.variables.ever), ANY
         self.variables.surely_set.clear()
         self.expander.positional = (ANY + SEVERAL,)
@@ -80,7 +80,7 @@ class Shell(ShellState):
         return Stream() if trap_may_print else output
 
     def _block(self, block: Block, context: Context) -> Stream:
-        """Judge the statements, and say what they print."""
+        """This judges the statements, and returns what they print."""
         outputs: list[Stream] = []
         shared = context.stdin.shared()
         for statement in block.body:
@@ -167,7 +167,7 @@ class Shell(ShellState):
         commands = self.expander.commands(command.words, context)
         for assignment in command.assignments:
             if any(commands):
-                self._lend(assignment, commands, context)
+                self._assign_for_command(assignment, commands, context)
             if not all(commands):
                 self.assign(assignment, context, certain=command.certain and len(command.assignments) == 1)
         if not _has_input_to_itself(command):
@@ -175,13 +175,13 @@ class Shell(ShellState):
         outputs = [self.run(argv, command, context) for argv in commands if argv]
         return outputs[0] if len(set(outputs)) == 1 else _any_of(outputs)
 
-    def _lend(self, assignment: Assignment, commands: Sequence[Argv], context: Context) -> None:
-        """An assignment before a command, which is for that command's environment."""
+    def _assign_for_command(self, assignment: Assignment, commands: Sequence[Argv], context: Context) -> None:
+        """An assignment before a command sets a variable in that command's environment."""
         name = assignment.name
         values = [value for word in assignment.values for value in self.expander.value(word, context)]
         if name == "IFS" and all(argv[:1] == ("read",) for argv in commands) and "read" not in self.functions:
             return
-        if assignment.subscript or assignment.appends or any(steers_programs(name, v) for v in values):
+        if assignment.subscript or assignment.appends or any(affects_programs(name, v) for v in values):
             context.add(Kind.UNKNOWN, f"sets {name} for a program, which may change what it does", "variable")
         else:
             self.variables.assign(name, tuple(values) or ("",), context)
@@ -211,7 +211,9 @@ class Shell(ShellState):
         options, argv = call.options({"command": "pvV", "time": "p"}.get(call.argv[0], ""))
         if options.keys() & {"-v", "-V"} or not argv:
             call.reads("looks up a command")
-            return located(argv) if options.keys() == {"-v"} and not _BUILTINS.intersection(argv) else None
+            return (
+                program_path(argv) if options.keys() == {"-v"} and not _BUILTINS.intersection(argv) else None
+            )
         keyword = call.command.source.startswith(("time ", "time\t")) and not call.command.piped
         if call.argv[0] == "time" and not keyword:
             return judge_command(call.argv, call.context)
@@ -233,7 +235,7 @@ class Shell(ShellState):
 
 
 def _any_of(outputs: Sequence[Stream]) -> Stream:
-    """Lines from any of these, in any order."""
+    """The merged stream may hold lines from any of these outputs, in any order."""
     lines = either(line for output in outputs for line in output.lines)
     known = lines and ANY not in lines and (NUMBER not in lines or len(lines) == 1)
     return Stream(lines=lines if known else (ANY,), downloaded=any(output.downloaded for output in outputs))
@@ -248,6 +250,6 @@ def _has_input_to_itself(command: Command) -> bool:
 
 
 def _outline(source: str) -> str:
-    """A compound statement by its first and last lines."""
+    """A compound statement is shown by its first and last lines."""
     first, _, rest = source.partition("\n")
     return f"{first} … {rest.rpartition(chr(10))[2].strip()}" if rest else first

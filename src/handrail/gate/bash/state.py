@@ -23,7 +23,7 @@ from handrail.verdict import Kind
 
 class ShellState:
     def __init__(self, context: Context, substitute: Callable[[Block, Context], Stream]) -> None:
-        self.variables = Variables(strict=not context.embedded)
+        self.variables = Variables(nounset=not context.embedded)
         self.expander = Expander(self.variables, substitute, context.arguments)
         self.directory, self.directories = context.directory, context.directories
         self.traps: dict[str, tuple[Context, set[str]]] = {}  # where each is set, and the functions by then
@@ -50,19 +50,19 @@ class ShellState:
         self.traps.setdefault(text, (context, defined))
 
     def runs_once(self, command: Command) -> bool:
-        """Whether the function being called runs this command exactly once before whatever follows it."""
+        """This is true if the current function runs the command exactly once, before whatever follows it."""
         body = self.calling[-1].body if self.calling else None
         in_group = isinstance(body, Block) and body.source.startswith("{")
         return in_group and command.alone and any(command is statement for statement in body.body)  # type: ignore[union-attr]
 
     def snapshot(self) -> tuple[object, ...]:
         v = self.variables
-        sizes = map(len, (v.arrays, v.tables, v.fixed, v.exported, self.traps))
+        sizes = map(len, (v.arrays, v.associative, v.readonly, v.exported, self.traps))
         functions = sum(map(len, self.functions.values()))
         return (
             dict(v.now),
-            v.strict,
-            v.odd_splitting,
+            v.nounset,
+            v.ifs_changed,
             self.traps_inherited,
             self.directories,
             self.expander.positional,
@@ -78,7 +78,7 @@ class ShellState:
             values = self.expander.items(assignment.values, context) or ("",)
             if any(plain(word[:1]).startswith("[") for word in assignment.values):
                 values = (ANY,)
-                if name not in variables.tables:
+                if name not in variables.associative:
                     context.add(Kind.UNKNOWN, f"gives subscripts in the list for {name}", "variable")
         else:
             values = self.expander.value(assignment.values[0], context)

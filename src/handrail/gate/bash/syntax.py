@@ -1,4 +1,4 @@
-"""The parts of a bash script that bear on what it does."""
+"""These classes are the parts of a bash script that bear on what it does."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class Text:
 
 @dataclass
 class Parameter:
-    """`$name` or `${prefix name [subscript] operator operand}`."""
+    """A parameter is `$name` or `${prefix name [subscript] operator operand}`."""
 
     name: str
     quoted: bool
@@ -40,7 +40,7 @@ Word = list[Part]
 
 
 def plain(word: Word) -> str:
-    """The word's text if it has no quoting or expansion, else nothing."""
+    """This returns the word's text if it has no quoting or expansion, and otherwise an empty string."""
     match word:
         case [Text(text, quoted=False)]:
             return text
@@ -83,21 +83,21 @@ class Command(Statement):
 
 @dataclass
 class Test(Statement):
-    """`[[ ... ]]`, operators included."""
+    """A test is the words of `[[ ... ]]`, operators included."""
 
     words: list[Word]
 
 
 @dataclass
 class Expansions(Statement):
-    """Words that are expanded and not run: `(( ... ))`, and the subject and patterns of a `case`."""
+    """These words are expanded and not run: `(( ... ))`, and the subject and patterns of a `case`."""
 
     words: list[Word]
 
 
 @dataclass
 class Block(Statement):
-    """Statements of which any may be skipped: a list, a group, a subshell, an `if` or a `case`."""
+    """A block is a list, group, subshell, `if` or `case`. Any of its statements may be skipped."""
 
     body: list[Statement]
     piped: str = ""

@@ -1,4 +1,4 @@
-"""What a shell's variables may hold.
+"""This module tracks what a shell's variables may hold.
 
 A variable keeps every value that it has been given so far, since almost any assignment can be
 skipped. So the result does not depend on which branches are taken, or on the shape of the tree.
@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from handrail.gate.context import Context
-from handrail.gate.environment import may_be_inherited, steers_shell
+from handrail.gate.environment import affects_shell, may_be_inherited
 from handrail.gate.files import SYSTEM_BIN
 from handrail.gate.words import ANY, NAME, NUMBER, Choices, covering, either, shown
 from handrail.verdict import Kind
@@ -19,9 +19,9 @@ _MAX_VALUES = 12  # past this, the values that a variable has gathered give way 
 _NUMERIC = re.compile(r"[#?$!]|S?RANDOM|SECONDS|LINENO|E?UID|PPID|BASHPID|EPOCHSECONDS|PIPESTATUS|OPTIND")
 _SET_BY_BASH = re.compile(r"_|-|[0-9]+|REPLY|OPTARG|MAPFILE|(OLD)?PWD|BASH.*|FUNCNAME|DIRSTACK")
 _INHERITED = {"HOME": ("/root", f"/home/{NAME}"), "PATH": (":".join(SYSTEM_BIN),)}
-_HARMLESS_SUM = re.compile(rf"[\w\s{NUMBER}+*/%<>=!&|^~?:,;()\[\]#.-]*", re.ASCII)
+_HARMLESS_ARITHMETIC = re.compile(rf"[\w\s{NUMBER}+*/%<>=!&|^~?:,;()\[\]#.-]*", re.ASCII)
 _ASSIGNED = re.compile(r"\b(\w++)(?=\s*+(?:\[|\+\+|--|[-+*/%&|^<>]{0,2}=))|(?:(?<=\+\+)|(?<=--))\s*+(\w+)")
-_SUM_TOKEN = re.compile(rf"[\w#{NUMBER}]+")
+_ARITHMETIC_TOKEN = re.compile(rf"[\w#{NUMBER}]+")
 
 
 @dataclass
@@ -29,12 +29,12 @@ class Variables:
     now: dict[str, Choices] = field(default_factory=dict)
     ever: dict[str, Choices] = field(default_factory=dict)  # also what was certainly overwritten
     arrays: set[str] = field(default_factory=set)
-    tables: set[str] = field(default_factory=set)  # associative arrays, whose subscripts are mere text
-    fixed: set[str] = field(default_factory=set)  # declared read-only
+    associative: set[str] = field(default_factory=set)  # associative arrays, whose subscripts are mere text
+    readonly: set[str] = field(default_factory=set)
     exported: set[str] = field(default_factory=set)
     surely_set: set[str] = field(default_factory=set)
-    strict: bool = False  # under `set -u`, an unset variable stops the script
-    odd_splitting: bool = False  # IFS has been changed
+    nounset: bool = False  # under `set -u`, an unset variable stops the script
+    ifs_changed: bool = False
 
     def get(self, name: str) -> Choices:
         if _NUMERIC.fullmatch(name):
@@ -43,7 +43,7 @@ class Variables:
             return (ANY,)
         if name not in self.now:
             return _inherited(name) or (("",) if name.islower() else (ANY,))
-        if self.strict or name in self.surely_set:
+        if self.nounset or name in self.surely_set:
             return self.now[name]
         return either((*self.now[name], ""))
 
@@ -53,28 +53,28 @@ class Variables:
                 Kind.UNKNOWN, f"assigns to {shown(name)}, which is no plain variable name", "variable"
             )
         elif name == "IFS":
-            self.odd_splitting = True
-        elif any(steers_shell(name, value, exported=name in self.exported) for value in values):
+            self.ifs_changed = True
+        elif any(affects_shell(name, value, exported=name in self.exported) for value in values):
             context.add(Kind.UNKNOWN, f"sets {name}, which changes how programs are found or run", "variable")
         self.ever[name] = merged(self.ever.get(name, ()), values)
-        if certain and name not in self.fixed and name not in self.arrays:
+        if certain and name not in self.readonly and name not in self.arrays:
             self.now[name] = values
             self.surely_set.add(name)
         else:
             self.now[name] = merged(self.now.get(name) or _inherited(name), values)
 
     def widen(self, before: dict[str, Choices]) -> None:
-        """Give up on the variables that a loop keeps changing."""
+        """A variable that a loop keeps changing is taken to hold any number, or anything."""
         for name, values in self.now.items():
             if values != before.get(name):
                 self.ever[name] = self.now[name] = (NUMBER,) if covering(values) == NUMBER else (ANY,)
 
     def calculate(self, expression: str, context: Context) -> None:
         """Bash evaluates the variables in arithmetic as arithmetic, and runs commands in their subscripts."""
-        tokens = _SUM_TOKEN.findall(expression)
+        tokens = _ARITHMETIC_TOKEN.findall(expression)
         names = [token for token in tokens if not token.lstrip(NUMBER)[:1].isdigit() and token.strip(NUMBER)]
         unsafe = [name for name in names if not (IDENTIFIER.fullmatch(name) and self._is_number(name))]
-        if unsafe or not _HARMLESS_SUM.fullmatch(expression):
+        if unsafe or not _HARMLESS_ARITHMETIC.fullmatch(expression):
             what = f"${shown(unsafe[0])}" if unsafe else "text"
             summary = (
                 f"does arithmetic on {what}, which is not known to be a number and so could run commands"
@@ -94,12 +94,12 @@ class Variables:
 
 
 def _inherited(name: str) -> Choices:
-    """What the variable holds before the script assigns it, if it is one that may be set by then."""
+    """This returns what a variable may hold before the script assigns it."""
     return _INHERITED.get(name, (ANY,) if may_be_inherited(name) else ())
 
 
 def merged(old: Choices, new: Choices) -> Choices:
-    """All the values, less any that another already covers."""
+    """This returns all the values, less any that another already covers."""
     values = either((*old, *new))
     if ANY in values:
         return (ANY,)

@@ -1,4 +1,4 @@
-"""Reads an awk program for the ways that it can touch files or run programs."""
+"""This module finds the ways in which an awk program can touch files or run programs."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -54,7 +54,7 @@ def check(program: str, argv: Sequence[str], context: Context) -> None:
 
 
 def prints_integers(program: str) -> bool:
-    """Whether its one rule does no more than print with %d or %.0f."""
+    """This is true if the program has one rule, which only prints with %d or %.0f."""
     return bool(
         re.fullmatch(
             r'(END|BEGIN|NR\s*==\s*[0-9]+|/[\w^: ]+/)?\s*\{\s*printf[ (]+"%(d|\.0f)(\\n)?"\s*,[^{};\n#"]*\}',

@@ -1,4 +1,4 @@
-"""find, whose arguments are an expression rather than options."""
+"""This module judges find, whose arguments are an expression rather than options."""
 
 import posixpath
 import re
@@ -35,13 +35,13 @@ _UNSELECTIVE = {
 class _Expression:
     starts: list[str] = field(default_factory=list)
     terms: list[tuple[str, list[str]]] = field(default_factory=list)
-    doubt: str = ""
+    problem: str = ""
 
     def has(self, *names: str) -> bool:
         return any(name in names for name, _ in self.terms)
 
     def paths(self, until: int) -> list[str]:
-        """What the files that reach a term look like."""
+        """This returns patterns for the files that reach the term at index `until`."""
         if self.has("-o", "-or", "-not", "!", ","):
             names = []
         else:
@@ -68,11 +68,11 @@ def judge(argv: Sequence[str], rule: Rule, context: Context, run: Run) -> Stream
         elif name in _FILE_WRITERS and values:
             files.judge_open(values[0], WriteMode.REPLACE, context, f"find: {name}")
     where = shown(", ".join(map(context.absolute, expression.starts)))
-    if expression.doubt:
-        context.add(Kind.UNKNOWN, f"gives find {expression.doubt}", "find", argv=argv)
+    if expression.problem:
+        context.add(Kind.UNKNOWN, f"gives find {expression.problem}", "find", argv=argv)
     if expression.has("-delete"):
-        _check_sweep(expression, context)
-        only = not expression.doubt and not expression.has(*_RUNNERS)
+        _check_tree_removal(expression, context)
+        only = not expression.problem and not expression.has(*_RUNNERS)
         context.add(
             Kind.WRITE,
             f"deletes files under {where}",
@@ -81,7 +81,7 @@ def judge(argv: Sequence[str], rule: Rule, context: Context, run: Run) -> Stream
             paths=[ANY],
             files_only=only,
         )
-    elif not expression.doubt:
+    elif not expression.problem:
         needs = {need for start in expression.starts for need in files.needs_to_see(start, context)}
         needs.update(
             need for name, _ in expression.terms if name in rule.options for need in rule.options[name].needs
@@ -101,12 +101,13 @@ def _judge_runner(
         inner = replace(inner, directory=ANY, directories=(ANY,))
     several = SEVERAL if command[-1] == "+" else ""
     if command[0].endswith(("rm", "shred")):
-        _check_sweep(expression, context)
+        _check_tree_removal(expression, context)
     for path in expression.paths(index):
-        run([word.replace("{}", path) + several * (word == "{}") for word in command[:-1]] or [""], inner)
+        argv = [path + several if word == "{}" else word.replace("{}", path) for word in command[:-1]]
+        run(argv or [""], inner)
 
 
-def _check_sweep(expression: _Expression, context: Context) -> None:
+def _check_tree_removal(expression: _Expression, context: Context) -> None:
     if all(name in _UNSELECTIVE for name, _ in expression.terms):
         for start in expression.starts:
             files.check_write(start, WriteMode.RECURSIVE, context)
@@ -128,21 +129,21 @@ def _parse(words: deque[str], rule: Rule) -> _Expression:
         )
         expression.terms.append((name, values))
         if not is_known(name):
-            expression.doubt = "a word that is not known beforehand and could be an action such as -delete"
-            expression.doubt += " (quote variables, and start paths with /)"
+            expression.problem = "a word that is not known beforehand and could be an action such as -delete"
+            expression.problem += " (quote variables, and start paths with /)"
         elif not (option or name in (*_JOINERS, *_RUNNERS, *_FILE_WRITERS, "-delete")):
-            expression.doubt = f"{name}, which is not known to be safe"
+            expression.problem = f"{name}, which is not known to be safe"
         elif name in _RUNNERS and (
             values[-1:] not in ([";"], ["+"]) or any(map(_may_end_command, values[:-1]))
         ):
-            expression.doubt = f"an {name} whose end is unclear"
+            expression.problem = f"an {name} whose end is unclear"
         elif name not in _RUNNERS and any(_may_shift(value, words) for value in values):
-            expression.doubt = f"an unquoted pattern or variable after {name} (quote it)"
+            expression.problem = f"an unquoted pattern or variable after {name} (quote it)"
     return expression
 
 
 def _may_shift(value: str, rest: deque[str]) -> bool:
-    """Whether the value may be several words, or none, so that an action comes out of what follows."""
+    """A value that expands to several words, or none, may turn a later word into an action."""
     if SEVERAL not in value or re.fullmatch(f"[-+]{NUMBER}[a-zA-Z]?{SEVERAL}", value):
         return False
     exposed = rest[1] if len(rest) > 1 else ""

@@ -1,4 +1,4 @@
-"""Finds the form of a rule that a command's arguments fit."""
+"""A form is one way to call a program. This module finds the form that a command's arguments fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Match:
 
     @property
     def roles(self) -> list[tuple[str, str]]:
-        """Each word that plays a role, among the options' values and then the operands."""
+        """This pairs each role with its word, first for the options' values and then for the operands."""
         values = [(_slot_of(name, self.form, self.rule), value) for name, value in self.arguments.options]
         return [(slot.role, word) for slot, word in (*values, *self.operands) if slot.role]
 
@@ -38,36 +38,36 @@ def match(rule: Rule, arguments: Arguments) -> Match | None:
 
 
 def objection(form: Form, rule: Rule, arguments: Arguments) -> str:
-    """Why the options keep a command from this reading form, if they do."""
-    if arguments.doubts:
-        return arguments.doubts[0]
+    """This says why the options keep a command from a read-only form, or is empty if they do not."""
+    if arguments.problems:
+        return arguments.problems[0]
     for name, value in arguments.options:
         if name not in form.allowed and not rule.options[name].reads:
             return f"the option {name}, which is not known only to read when used like this"
         if not _slot_of(name, form, rule).accepts(value):
             return f"{name} {shown(value)}, a value that is not known to be safe"
-    if any(map(may_be_option, arguments.after_dashes)) and not _heeds_dashes(form, rule):
+    if any(map(may_be_option, arguments.after_dashes)) and not _honours_dashes(form, rule):
         return "a word that could be an option even after -- (write it out)"
     if "lone" in form.tags and _is_lone(arguments):
         return ""
-    hidden = any(word not in arguments.operands for word in arguments.loose)
-    if arguments.loose and not rule.tame and (hidden or "tame" not in form.tags):
-        if any(SEVERAL in word for word in arguments.loose):
+    hidden = any(word not in arguments.operands for word in arguments.maybe_options)
+    if arguments.maybe_options and not rule.tame and (hidden or "tame" not in form.tags):
+        if any(SEVERAL in word for word in arguments.maybe_options):
             return "unknown words that could be options (quote variables, and start globs with /)"
-        advice = "put -- before it, or write it out" if _heeds_dashes(form, rule) else "write it out"
+        advice = "put -- before it, or write it out" if _honours_dashes(form, rule) else "write it out"
         return f"a word that is not known beforehand and could be an option ({advice})"
     return ""
 
 
 def is_near(form: Form, arguments: Arguments) -> bool:
-    """Whether the command has the options and operands that the form calls for, whatever else it has."""
+    """A command is near a form if it has the form's options and operands, whatever else it has."""
     return _has_options(form, arguments) and _fit(form.slots, arguments.operands, strict=False) is not None
 
 
 def _nearly_reads(rule: Rule, arguments: Arguments) -> bool:
     """A read with a word that is not understood is unknown, rather than the rule's catch-all write."""
     reading = (form for form in rule.forms if form.kind is Kind.READ and form.required)
-    return bool(arguments.doubts or arguments.loose) and any(
+    return bool(arguments.problems or arguments.maybe_options) and any(
         _has_options(form, arguments) for form in reading
     )
 
@@ -76,17 +76,17 @@ def _is_tame(form: Form, rule: Rule) -> bool:
     return rule.tame or "tame" in form.tags
 
 
-def _heeds_dashes(form: Form, rule: Rule) -> bool:
-    """Many programs parse by hand and read on past `--`. Where that would be as root, a rule must vouch."""
+def _honours_dashes(form: Form, rule: Rule) -> bool:
+    """Many programs take options even after `--`. For one that runs as root, the rule must say otherwise."""
     if _is_tame(form, rule) or "getopt" in form.tags or any(slot.role == "COMMAND" for slot in form.slots):
         return True
     return rule.style != "words" and not (rule.needs | form.needs) & {Need.ROOT, Need.OVERLAY}
 
 
 def _is_lone(arguments: Arguments) -> bool:
-    """Whether the one unknown word is the last. As an option, it would leave nothing to act on."""
+    """This is true if the only unknown word is the last. As an option, it would leave nothing to act on."""
     last = arguments.operands[-1:]
-    return arguments.ends_in_operand and arguments.loose == last and SEVERAL not in last[0]
+    return arguments.ends_in_operand and arguments.maybe_options == last and SEVERAL not in last[0]
 
 
 def _slot_of(name: str, form: Form, rule: Rule) -> Slot:
@@ -101,19 +101,19 @@ def _has_options(form: Form, arguments: Arguments) -> bool:
 
 
 def _shifts_verb(operands: list[tuple[Slot, str]], arguments: Arguments, rule: Rule) -> bool:
-    """Whether a word before a subcommand could swallow it, or vanish and let another in."""
+    """This is true if a word before a subcommand could consume it, or vanish and let another take its place."""
     verbs = [index for index, (slot, _) in enumerate(operands) if slot.is_verb]
     if verbs and rule.verbs_first and arguments.before_flag in range(verbs[-1] + 1):
         return True
-    if not verbs or not (arguments.loose or any(SEVERAL in word for _, word in operands)):
+    if not verbs or not (arguments.maybe_options or any(SEVERAL in word for _, word in operands)):
         return False
     before = [word for _, word in operands[: verbs[-1] + 1]]
-    hidden = any(word not in arguments.operands for word in arguments.loose)
+    hidden = any(word not in arguments.operands for word in arguments.maybe_options)
     return hidden or any(SEVERAL in word or may_be_option(word) for word in before)
 
 
 def _fit(slots: Sequence[Slot], words: Sequence[str], *, strict: bool) -> list[tuple[Slot, str]] | None:
-    """Share the words among the slots, each taking as many as it can. The time is slots times words."""
+    """Each slot takes as many of the words as it can. The time is slots times words."""
     takes = [
         [slot.accepts(word) and (slot.repeats or not strict or SEVERAL not in word) for word in words]
         for slot in slots

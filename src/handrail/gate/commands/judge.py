@@ -1,4 +1,4 @@
-"""Judges one command."""
+"""This module finds the rule for a command and records the command's effects."""
 
 import posixpath
 import re
@@ -18,7 +18,7 @@ _STRICTNESS = list(Kind)
 
 
 def judge_command(argv: Sequence[str], context: Context) -> Stream:
-    """Note what the command does, and say what it prints."""
+    """This records what the command does, and returns what it prints."""
     context.analysis.spend(2 + len(argv) // 8)
     rules = _rules_for(argv, context)
     if not rules:
@@ -53,7 +53,7 @@ def _rules_for(argv: Sequence[str], context: Context) -> list[Rule]:
 
 
 def _asks_for_help(argv: Sequence[str], rule: Rule) -> bool:
-    """A program that has options or ways of reading looks at its arguments; one that only writes may not."""
+    """`--help` counts only if the rule has options or reads, since a program that only writes may ignore it."""
     parses = bool(rule.options) or any(form.kind is Kind.READ for form in rule.forms)
     return parses and len(argv) == 2 and argv[1] in ("--help", "--version", *rule.help)
 
@@ -99,14 +99,14 @@ def _apply(found: Match, argv: Sequence[str], context: Context) -> Stream:
 
 def _note_change(checked: roles.Checker, label: str) -> None:
     found, paths = checked.found, checked.paths
-    unsure = bool(found.arguments.doubts or (found.arguments.loose and not found.rule.tame))
+    unsure = bool(found.arguments.problems or (found.arguments.maybe_options and not found.rule.tame))
     files_only = bool(paths) and not unsure and "system" not in found.form.tags and not checked.needs
     checked.context.add(
         found.form.kind,
         _summary(checked),
         label,
         argv=checked.argv,
-        paths=[*paths, ANY] if paths and (unsure or found.arguments.loose) else paths,
+        paths=[*paths, ANY] if paths and (unsure or found.arguments.maybe_options) else paths,
         files_only=found.form.kind is Kind.WRITE and files_only and all(map(files.is_ordinary, paths)),
     )
 

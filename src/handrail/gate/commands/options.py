@@ -1,4 +1,4 @@
-"""Separates a command's options from its operands, as its program would."""
+"""This module separates a command's options from its operands, as its program would."""
 
 import re
 from collections import deque
@@ -13,8 +13,8 @@ from handrail.gate.words import NUMBER, SEVERAL, is_known, may_be_option, shown
 class Arguments:
     options: list[tuple[str, str]] = field(default_factory=list)  # full name and value
     operands: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)  # what was not understood, to follow "gives it"
-    loose: list[str] = field(default_factory=list)  # unknown words that may turn out to be options
+    problems: list[str] = field(default_factory=list)  # what was not understood, to follow "gives it"
+    maybe_options: list[str] = field(default_factory=list)  # unknown words that may turn out to be options
     before_flag: int | None = None  # how many operands precede the first option that has no value
     after_dashes: list[str] = field(default_factory=list)  # the operands that follow `--`
     ends_in_operand: bool = False
@@ -50,7 +50,7 @@ class _Parser:
             elif re.fullmatch(f"-([0-9]+|{NUMBER}{SEVERAL}?)", word) and "-#" in rule.options:
                 found.options.append(("-#", word[1:]))
             elif word.startswith("-") and SEVERAL in word:  # it may be there or not
-                found.loose.append(word)
+                found.maybe_options.append(word)
             elif word.startswith("--") or (rule.style == "words" and re.match("-.", word, re.DOTALL)):
                 self._long(word, name, value if equals else None)
             elif word.startswith("-") and word != "-":
@@ -61,7 +61,7 @@ class _Parser:
                 if word != "-" and (
                     may_be_option(word) or (rule.style == "assignments" and not is_known(word))
                 ):
-                    found.loose.append(word)
+                    found.maybe_options.append(word)
                 if rule.stops:
                     break
         found.operands += words
@@ -70,21 +70,21 @@ class _Parser:
     def _long(self, word: str, name: str, value: str | None) -> None:
         options = self.rule.options
         if not is_known(name):
-            self.found.loose.append(word)
+            self.found.maybe_options.append(word)
             return
         if name not in options and name.startswith("--"):
             longer = [option for option in options if option.startswith(name)]
             if len(longer) == 1:
                 # It could equally be the full name of an option that the rule leaves out.
                 if not self.rule.tame:
-                    self.found.doubts.append(f"the abbreviation {name} (write {longer[0]})")
+                    self.found.problems.append(f"the abbreviation {name} (write {longer[0]})")
                 name = longer[0]
         self._option(name, value)
 
     def _bundle(self, word: str) -> None:
         for index, letter in enumerate(word[1:], 2):
             if not is_known(letter):
-                self.found.loose.append(word)
+                self.found.maybe_options.append(word)
                 return
             option = self.rule.options.get(f"-{letter}")
             takes_rest = option and option.arity and word[index:]
@@ -97,15 +97,15 @@ class _Parser:
     def _option(self, name: str, value: str | None) -> None:
         option = self.rule.options.get(name)
         if option is None or (value is not None and not option.arity):
-            self.found.doubts.append(f"the option {shown(name)}, which is not known to be safe")
+            self.found.problems.append(f"the option {shown(name)}, which is not known to be safe")
         elif value is None and option.arity == "=" and self.words:
             value = self.words.popleft()
             if SEVERAL in value:  # the first is the value, and any others are further arguments
                 self._may_take_next()
                 self.found.operands.append(value)
-                self.found.loose += [value] if may_be_option(value) else []
+                self.found.maybe_options += [value] if may_be_option(value) else []
             elif re.fullmatch(r"--?[A-Za-z][\w-]*(=.*)?", value) and not self.rule.tame:
-                self.found.doubts.append(f"{shown(value)} as the value of {name}")  # in case the rule errs
+                self.found.problems.append(f"{shown(value)} as the value of {name}")  # in case the rule errs
         if value is None and self.found.before_flag is None:
             self.found.before_flag = len(self.found.operands)
         self.found.options.append((name, value or ""))
@@ -116,4 +116,4 @@ class _Parser:
         option = self.rule.options.get(following[0].partition("=")[0]) if following else None
         harmless = option and option.reads and not (option.arity and any(map(may_be_option, following[1:])))
         if following and (self.rule.stops or not harmless):
-            self.found.loose.append(NUMBER + SEVERAL)
+            self.found.maybe_options.append(NUMBER + SEVERAL)

@@ -1,4 +1,4 @@
-"""What is known of a reading command's output, for the commands that are then given it.
+"""This module works out what a read-only command prints, for the commands that are given that output.
 
 A rule claims one of these with a tag on a form, such as +number.
 """
@@ -23,7 +23,10 @@ _MEMORY_FIELD = re.compile(r"(/\^?(Mem|Swap):?/|NR\s*==\s*[23])\s*\{\s*print\s+\
 
 
 def output(found: Match, stdin: Stream) -> Stream:
-    if any(word.strip(NUMBER + SEVERAL) for word in found.arguments.loose) and "name" not in found.form.tags:
+    if (
+        any(word.strip(NUMBER + SEVERAL) for word in found.arguments.maybe_options)
+        and "name" not in found.form.tags
+    ):
         return Stream()  # an unknown option could change it
     if found.arguments.has("-V", "-h") and found.form.tags & {"number", "filter", "memory"}:
         return Stream()  # it may print its version or its help
@@ -35,8 +38,8 @@ def holds_numbers(path: str) -> bool:
     return ANY not in path and ".." not in path and bool(_NUMBER_FILE.fullmatch(path))
 
 
-def located(programs: list[str]) -> Stream:
-    """Where a program is, which is as good as its name."""
+def program_path(programs: list[str]) -> Stream:
+    """The path that `which` or `command -v` prints is taken to be in /usr/bin, so the same rule applies."""
     if len(programs) == 1 and re.fullmatch(r"\w[\w.+-]*", programs[0]):
         return Stream(f"/usr/bin/{programs[0]}")
     return Stream()
@@ -48,7 +51,7 @@ def _number(found: Match, stdin: Stream) -> Stream:
 
 
 def _awk(found: Match, stdin: Stream) -> Stream:
-    """Whole numbers, if that is all that the program can print. Some are spelt out."""
+    """The output is whole numbers, `inf` or `nan` if the program can print nothing else."""
     program, *rest = found.arguments.operands
     if not (rest or found.arguments.options):
         if re.fullmatch(r"\{\s*print\s+\$1\s*\}", program):
@@ -68,7 +71,7 @@ def _name(found: Match, stdin: Stream) -> Stream:
 
 
 def _names(found: Match, stdin: Stream) -> Stream:
-    """The files that a glob matches, or the names in a directory."""
+    """The output is the files that a glob matches, or the names in a directory."""
     operands = found.arguments.operands
     if any(ANY in word for word in operands):
         return Stream()
@@ -88,7 +91,7 @@ def _content(found: Match, stdin: Stream) -> Stream:
 
 
 def _sizes(found: Match, stdin: Stream) -> Stream:
-    """The lines of `du -s`, provided that no file's name can start another line."""
+    """The output is the lines of `du -s`, provided that no file's name can start another line."""
     plain = all(re.fullmatch(r"[\w./-]+", word) for word in found.arguments.operands)
     return Stream(table="sized") if plain else Stream()
 
@@ -98,12 +101,12 @@ def _first_field(found: Match, stdin: Stream) -> Stream:
 
 
 def _body(found: Match, stdin: Stream) -> Stream:
-    """The lines after the first."""
+    """The output is the input's lines after the first."""
     return NUMBERS if stdin.table == "headed" else Stream(lines=stdin.lines)
 
 
 def _component(found: Match, stdin: Stream) -> Stream:
-    """One component of each path: that of `cut -d/ -f3`."""
+    """The output is one component of each path, as from `cut -d/ -f3`."""
     index = int(found.arguments.value("-f") or 0) - 1
     if any(ANY in line for line in stdin.lines) or len(found.arguments.options) > 2:
         return Stream()
@@ -127,5 +130,5 @@ _OUTPUTS: dict[str, Callable[[Match, Stream], Stream]] = {
     "content": _content,
     "component": _component,
     "path": lambda found, stdin: Stream(lines=(f"/{ANY}",)),
-    "program": lambda found, stdin: located(found.arguments.operands),
+    "program": lambda found, stdin: program_path(found.arguments.operands),
 }

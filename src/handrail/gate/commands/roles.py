@@ -1,4 +1,4 @@
-"""Checks each word of a command by the role that its rule gives it: a file, a host, a program to run."""
+"""A rule gives each word of a command a role, such as file, host or program. This module checks each."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from handrail.gate import files, network
 from handrail.gate.commands import awk, sed, sql
 from handrail.gate.commands.forms import Match
 from handrail.gate.context import Context, Stream
-from handrail.gate.environment import steers_programs
+from handrail.gate.environment import affects_programs
 from handrail.gate.files import WriteMode
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, SEVERAL, is_known, known_start, shown
 from handrail.script import Language, Need
@@ -16,7 +16,7 @@ from handrail.verdict import Kind
 
 Run = Callable[[Sequence[str], Context], Stream]
 
-_CHANGES = {
+_WRITE_MODES = {
     "PATH": WriteMode.EDIT,
     "OUT": WriteMode.REPLACE,
     "ADD": WriteMode.APPEND,
@@ -42,10 +42,12 @@ class Checker:
 
     @property
     def only_scratch(self) -> bool:
-        """Whether all that it changes is files that the script has made with mktemp."""
+        """This is true if the command changes only files that the script has made with mktemp."""
         found = self.found
-        changed = [word for role, word in found.roles if role in _CHANGES]
-        sure = "scratch" in found.form.tags and not (found.arguments.doubts or found.arguments.loose)
+        changed = [word for role, word in found.roles if role in _WRITE_MODES]
+        sure = "scratch" in found.form.tags and not (
+            found.arguments.problems or found.arguments.maybe_options
+        )
         return sure and bool(changed) and all(map(files.is_scratch, changed))
 
     def check_all(self) -> None:
@@ -59,10 +61,10 @@ class Checker:
 
     def _files(self, words: dict[str, list[str]]) -> None:
         context, found = self.context, self.found
-        for role, change in _CHANGES.items():
+        for role, mode in _WRITE_MODES.items():
             for word in words.get(role, ()):
                 if not files.is_discarded(word) and word not in ("-", ""):
-                    files.check_write(word, change, context)
+                    files.check_write(word, mode, context)
                     self.paths.append(context.absolute(word))
         for word in words.get("FILE", ()):
             files.check_read(word, context)
@@ -72,7 +74,7 @@ class Checker:
             if is_known(word):
                 files.check_read(word.rpartition("@")[2], context)
         trees = words.get("TREE", [])
-        reading = [found.form] if not found.arguments.loose else found.rule.forms
+        reading = [found.form] if not found.arguments.maybe_options else found.rule.forms
         if any(slot.role == "TREE" for form in reading if form.kind is Kind.READ for slot in form.slots):
             # An unknown word may be the option that makes it recursive, and then moves the other words.
             moved = [word for word in found.arguments.operands if word.startswith("/")]
@@ -148,7 +150,7 @@ class Checker:
     def _commands(self, words: dict[str, list[str]]) -> None:
         for word in words.get("VARIABLE", ()):
             name, _, value = word.partition("=")
-            if steers_programs(name, value):
+            if affects_programs(name, value):
                 summary = f"sets {shown(name)} for a program, which may change what it does"
                 self.context.add(Kind.UNKNOWN, summary, "variable")
         if any(user not in ("root", "#0") for user in words.get("USER", ())):
@@ -168,7 +170,7 @@ class Checker:
             self._script_from_input(inner)
 
     def _with_input(self, argv: list[str]) -> list[list[str]]:
-        """The commands that xargs builds."""
+        """This returns the commands that xargs builds from its input."""
         arguments, lines = self.found.arguments, self.context.stdin.lines
         if arguments.has("-a", "--arg-file", "-d", "--delimiter") and arguments.value("-d") not in (
             "\\n",

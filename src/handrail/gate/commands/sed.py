@@ -1,4 +1,4 @@
-"""Reads a sed script for the commands that touch files or run programs."""
+"""This module finds the commands in a sed script that touch files or run programs."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _ADDRESS = r"(?:[0-9]+(?:~[0-9]+)?|\$|[+~][0-9]+|/{slash}/[IM]*|\\(?P<{0}>[|#%@,
 
 
 def _regex(end: str) -> str:
-    """A regular expression, which runs on past an `end` inside brackets."""
+    """The pattern matches a regular expression up to `end`, which does not count inside brackets."""
     return rf"(?:(?!{end})(?:\\[^\nc]|{_BRACKET}|[^\\\[\n]))*+"
 
 
@@ -55,5 +55,5 @@ def check(script: str, argv: Sequence[str], context: Context) -> None:
 
 
 def _spans_options(command: str, argv: Sequence[str]) -> bool:
-    """Whether a command runs on from one -e to the next, which sed allows only in some cases."""
+    """This is true if a command runs on from one -e to the next, which sed allows only in some cases."""
     return "\n" in command and not any(command in word for word in argv)

@@ -1,4 +1,4 @@
-"""Recognises the SQL that only asks a database about its own state."""
+"""This module recognises SQL that only reads."""
 
 import re
 from collections.abc import Sequence

@@ -33,7 +33,7 @@ class Opinion:
 
 
 class Model:
-    """Cheap to build: the provider's SDK is loaded in a thread, at the first question."""
+    """A model is cheap to build: the provider's SDK is loaded in a thread, at the first question."""
 
     def __init__(self, config: settings.Gatekeeper, mask: Callable[[str], str]) -> None:
         self.name = f"{config.provider}:{config.model}"
@@ -45,7 +45,7 @@ class Model:
         self._connecting = asyncio.Lock()
 
     async def review(self, script: Script, *, person_approves: bool) -> Opinion:
-        """The model's opinion, within the time limit; else ModelError, with cause and remedy."""
+        """This returns the model's opinion within the time limit, or raises ModelError."""
         shown = self._mask(script.text)
         question = self._question(script, shown, person_approves)
         try:

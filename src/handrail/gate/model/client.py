@@ -1,4 +1,4 @@
-"""Puts one question to a provider, with bounded retries, and explains a failure. Slow to import."""
+"""The client asks a provider one question, with bounded retries. This module is slow to import."""
 
 import asyncio
 import re
@@ -101,7 +101,7 @@ def _code(error: Exception) -> int | None:
 
 
 def _pause(error: Exception) -> float:
-    """Seconds to wait before the next request."""
+    """This returns the seconds to wait before the next request."""
     if isinstance(error, ModelHTTPError) and error.status_code in WORTH_RETRYING:
         asked = (error.headers or {}).get("retry-after", "")
         return min(int(asked), MAX_PAUSE_SECONDS) if asked.isdecimal() else PAUSE_SECONDS
@@ -113,7 +113,7 @@ def _root(error: BaseException) -> BaseException:
 
 
 def _message(error: Exception) -> str:
-    """The provider's own words, out of {"error": {"message": ...}} or a part of that."""
+    """This takes the provider's own words out of {"error": {"message": ...}} or a part of that."""
     said: object = error.body if isinstance(error, ModelHTTPError) else error
     for field in ("error", "message"):
         if isinstance(said, dict):
@@ -128,7 +128,7 @@ def _hide(secret: str, text: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    """One short line, without URLs, which may hold a password."""
+    """This cuts a text to one short line without URLs, which may hold a password."""
     return " ".join(re.sub(r"https?://\S+", "[URL]", text[:2000]).split())[:200]
 
 

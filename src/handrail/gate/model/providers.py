@@ -1,4 +1,4 @@
-"""From settings and environment to each provider's API. Only the chosen provider's SDK is imported."""
+"""This module connects to the provider that the settings name, and imports only that provider's SDK."""
 
 import asyncio
 import os
@@ -31,7 +31,7 @@ class Provider:
 
 
 def connect(config: Config) -> Provider:
-    """Blocks while it imports an SDK and finds credentials."""
+    """This blocks while it imports an SDK and finds credentials."""
     assert config.provider and config.model
     build = {
         "openai": _openai,
@@ -58,7 +58,7 @@ def _openai(config: Config, model: str) -> Provider:
 
 
 def _compatible(config: Config, model: str, client: "AsyncOpenAI") -> list[Api]:
-    """Chat completions, else Responses. llama.cpp speaks both, and heeds a schema only in the first.
+    """Chat completions are tried before Responses, since llama.cpp follows a schema only in the first.
 
     No token limit is sent: a small server refuses one that is above its context.
     """
@@ -73,7 +73,7 @@ def _compatible(config: Config, model: str, client: "AsyncOpenAI") -> list[Api]:
 
 
 def _openrouter(config: Config, model: str) -> Provider:
-    """As plain chat completions, for the base URL may be a proxy that adds none of OpenRouter's fields."""
+    """Requests are plain chat completions, since the base URL may be a proxy without OpenRouter's fields."""
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
@@ -152,7 +152,7 @@ def _vertex_ai(config: Config, model: str) -> Provider:
 
 
 def _google_credentials() -> tuple[Any, Callable[[], Awaitable[str]]]:
-    """Application default credentials, and a function that gives their token, renewed when due."""
+    """This returns the application default credentials, and a function that gives their current token."""
     import google.auth
     from google.auth.exceptions import GoogleAuthError
     from google.auth.transport.requests import Request

@@ -21,7 +21,7 @@ class MalformedAnswerError(ModelError):
 
 @dataclass
 class Usage:
-    """Running totals over every reply, malformed ones included."""
+    """These totals cover every reply, malformed ones included."""
 
     replies: int = 0
     input_tokens: int = 0
@@ -46,7 +46,7 @@ class Question:
         }
 
     def read(self, answer: str) -> tuple[Status, str]:
-        """The status and detail of an answer that is exactly one JSON object.
+        """This returns the status and detail of an answer, which must be exactly one JSON object.
 
         JSON amid prose does not count: it may be quoted from the script.
         """

@@ -1,4 +1,4 @@
-"""Evaluates Python expressions as far as can be done without running them.
+"""The evaluator works out Python expressions as far as can be done without running them.
 
 The proof rests on one invariant: a module, or a function with an effect, is never used as a value.
 It may only be given a name, be called, or have a listed attribute taken. So whatever else a script
@@ -16,9 +16,9 @@ from handrail.gate.python.frame import Frame
 from handrail.gate.python.memory import Function
 from handrail.gate.python.values import (
     UNKNOWN,
-    Bag,
-    Named,
-    Row,
+    Collection,
+    FixedList,
+    Imported,
     Text,
     Values,
     elements,
@@ -33,22 +33,22 @@ _CONSTANTS = {"sys.executable": Text("/usr/bin/python3")}
 
 class Evaluator(Frame):
     def use(self, node: ast.expr | None) -> None:
-        """Evaluate something whose value goes where it is not followed."""
+        """This evaluates an expression whose value escapes: it goes where the analysis cannot follow."""
         if node:
-            self.memory.release(self.track(node))
+            self.memory.escape(self.track(node))
 
     def track(self, node: ast.expr, origin: ast.AST | None = None) -> Values:
-        """Evaluate something whose value the caller follows, or releases."""
+        """This evaluates an expression whose value the caller must follow, or mark as escaped."""
         values = self.resolve(node, origin)
         for value in values:
-            if isinstance(value, Named) and not library.is_pure(value.name):
+            if isinstance(value, Imported) and not library.is_pure(value.name):
                 name = value.name.removeprefix("builtins.")
                 listed = library.is_listed(value.name)
                 self.unknown(
                     node,
                     f"passes {name} as a value" if listed else f"uses {name}, for which there is no rule",
                 )
-        return union(_CONSTANTS.get(v.name, UNKNOWN[0]) if isinstance(v, Named) else v for v in values)
+        return union(_CONSTANTS.get(v.name, UNKNOWN[0]) if isinstance(v, Imported) else v for v in values)
 
     def iterate(self, node: ast.expr) -> Values:
         return self.memory.current(elements(self.track(node)))
@@ -68,20 +68,20 @@ class Evaluator(Frame):
             case ast.Tuple(targets) | ast.List(targets) if not any(
                 isinstance(t, ast.Starred) for t in targets
             ):
-                for value in values or (Row(((),) * len(targets)),):
-                    items = value.items if isinstance(value, Row) else ()
+                for value in values or (FixedList(((),) * len(targets)),):
+                    items = value.items if isinstance(value, FixedList) else ()
                     for index, part in enumerate(targets):
                         self.assign(part, items[index] if len(items) == len(targets) else elements((value,)))
             case ast.Tuple(targets) | ast.List(targets):
-                self.memory.release(values)
+                self.memory.escape(values)
                 for part in targets:
                     self.assign(part.value if isinstance(part, ast.Starred) else part, UNKNOWN)
             case ast.Subscript(container, index):
-                self.memory.release(values)
+                self.memory.escape(values)
                 self.use(container)
                 self.use(index)
             case ast.Attribute(base, name) if name in library.SETTABLE:
-                self.memory.release(values)
+                self.memory.escape(values)
                 self.use(base)
             case _:
                 self.unknown(
@@ -95,22 +95,22 @@ class Evaluator(Frame):
         defaults = [*zip(positional[::-1], arguments.defaults[::-1], strict=False)]
         for parameter, default in (*defaults, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)):
             memory.bind(scope, parameter.arg, self.track(default) if default else ())
-        released = isinstance(function, ast.Lambda) or memory.is_released(function)
+        escaped = isinstance(function, ast.Lambda) or memory.has_escaped(function)
         for node in ast.iter_child_nodes(arguments):
             if isinstance(node, ast.arg):
                 self.annotate(node.annotation)
-                if released or node is arguments.kwarg:
+                if escaped or node is arguments.kwarg:
                     memory.bind(scope, node.arg, UNKNOWN)
         if isinstance(function, ast.FunctionDef):
             memory.defined.add(function)
         self.scope = scope
         yield
         self.scope = scope[:-1]
-        if released:
-            memory.release(memory.get(scope, "return"))
+        if escaped:
+            memory.escape(memory.get(scope, "return"))
 
     def resolve(self, node: ast.expr, origin: ast.AST | None = None) -> Values:  # noqa: C901  (one case a kind)
-        """Evaluate something that may be a module or a function with an effect."""
+        """This evaluates an expression that may be a module or a function with an effect."""
         self.context.analysis.spend()
         match node:
             case ast.Constant(str(text)):
@@ -142,7 +142,7 @@ class Evaluator(Frame):
             case ast.Dict(keys, values) if keys and None not in keys:
                 entries = union(value for entry in values for value in self.track(entry)) or UNKNOWN
                 names = union(value for key in keys if key for value in self.track(key))
-                return self.memory.current((Bag(names, node, entries),))
+                return self.memory.current((Collection(names, node, entries),))
             case ast.IfExp(test, body, otherwise):
                 self.track(test)
                 return union(self.resolve(body) + self.resolve(otherwise))
@@ -155,7 +155,7 @@ class Evaluator(Frame):
                 return self._subscript(node, container, index)
             case ast.ListComp(item, loops) | ast.SetComp(item, loops) | ast.GeneratorExp(item, loops):
                 self._loops(loops)
-                return self.memory.current((Bag(self.track(item), node),))
+                return self.memory.current((Collection(self.track(item), node),))
             case ast.DictComp(key, value, loops):
                 self._loops(loops)
                 self.use(key)
@@ -182,7 +182,7 @@ class Evaluator(Frame):
         values = self.memory.get(self.scope, name)
         if self.memory.owner(self.scope, name) is None and (name in _BUILTINS or name.startswith("__")):
             own = values if self.memory.is_bound(self.scope, name) else ()  # which may not be assigned yet
-            return (*own, Named(f"builtins.{name}"))
+            return (*own, Imported(f"builtins.{name}"))
         return values
 
     def _call(self, node: ast.Call) -> Values:
@@ -197,23 +197,35 @@ class Evaluator(Frame):
 
     def _collection(self, node: ast.expr, items: list[ast.expr]) -> Values:
         origin = None if isinstance(node, ast.Tuple) else node
-        found: Values = (Row((), origin),)
+        found: Values = (FixedList((), origin),)
         for item in items:
-            part = self.track(item.value) if isinstance(item, ast.Starred) else (Row((self.track(item),)),)
-            part = tuple(v if isinstance(v, Row) else Bag(elements((v,))) for v in part or UNKNOWN)
+            part = (
+                self.track(item.value) if isinstance(item, ast.Starred) else (FixedList((self.track(item),)),)
+            )
+            part = tuple(
+                v if isinstance(v, FixedList) else Collection(elements((v,))) for v in part or UNKNOWN
+            )
             found = texts.combine(found, ast.Add(), part, origin, self.memory)
-        return (Bag(elements(found), node),) if isinstance(node, ast.Set) else self.memory.current(found)
+        return (
+            (Collection(elements(found), node),) if isinstance(node, ast.Set) else self.memory.current(found)
+        )
 
     def _subscript(self, node: ast.expr, container: ast.expr, index: ast.expr) -> Values:
         self.use(index)
         is_environ = isinstance(container, ast.Attribute) and container.attr == "environ"
-        if is_environ and self.resolve(container) == (Named("os.environ"),):
+        if is_environ and self.resolve(container) == (Imported("os.environ"),):
             return UNKNOWN
         found: Values = ()
         for value in self.track(container):
             if isinstance(index, ast.Slice):
-                found += (Bag(elements((value,)), node),) if isinstance(value, Row | Bag) else UNKNOWN
-            elif isinstance(value, Row) and isinstance(index, ast.Constant) and type(index.value) is int:
+                found += (
+                    (Collection(elements((value,)), node),)
+                    if isinstance(value, FixedList | Collection)
+                    else UNKNOWN
+                )
+            elif (
+                isinstance(value, FixedList) and isinstance(index, ast.Constant) and type(index.value) is int
+            ):
                 found += (*value.items[index.value : index.value + 1], ())[0]
             else:
                 found += getattr(value, "entries", ()) or elements((value,))

@@ -6,7 +6,7 @@ import re
 from handrail.gate.context import Context
 from handrail.gate.python import library, texts
 from handrail.gate.python.memory import Memory, Scope
-from handrail.gate.python.values import UNKNOWN, Named, Values, union
+from handrail.gate.python.values import UNKNOWN, Imported, Values, union
 from handrail.verdict import Kind
 
 
@@ -16,7 +16,7 @@ class Frame:
         self.memory, self.context = memory, context
         self.scope: Scope = ()
 
-    def place(self, node: ast.expr | ast.stmt) -> Context:
+    def context_at(self, node: ast.expr | ast.stmt) -> Context:
         lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno][:20]]
         if node.end_lineno == node.lineno + len(lines) - 1:
             lines[-1] = lines[-1][: node.end_col_offset]
@@ -24,19 +24,19 @@ class Frame:
         return self.context.at(source, node.lineno, node.col_offset)
 
     def unknown(self, node: ast.expr | ast.stmt, summary: str) -> Values:
-        self.place(node).add(Kind.UNKNOWN, summary, "python")
+        self.context_at(node).add(Kind.UNKNOWN, summary, "python")
         return UNKNOWN
 
     def attribute(self, node: ast.expr, bases: Values, name: str) -> Values:
         found: Values = ()
         for base in bases or UNKNOWN:
-            if isinstance(base, Named) and (
+            if isinstance(base, Imported) and (
                 library.is_listed(f"{base.name}.{name}") or not library.is_pure(base.name)
             ):
-                found += (Named(f"{base.name}.{name}"),)
+                found += (Imported(f"{base.name}.{name}"),)
             elif name not in library.ATTRIBUTES or (name == "read" and self.memory.parses_settings):
                 self.unknown(node, f"uses the attribute .{name}, which is not known to be harmless")
             elif bases:
-                self.memory.release((base,))
+                self.memory.escape((base,))
                 found += texts.attribute(base, name)
         return union(found)

@@ -1,4 +1,4 @@
-"""Follows a Python script's statements, over and over until no name can take a new value.
+"""The interpreter follows a Python script's statements, over and over until no name takes a new value.
 
 The order of statements plays no part: a name may hold anything that is ever assigned to it.
 """
@@ -11,7 +11,7 @@ from handrail.gate.context import Context, UnreadableError
 from handrail.gate.python import library
 from handrail.gate.python.evaluator import Evaluator
 from handrail.gate.python.memory import Memory
-from handrail.gate.python.values import UNKNOWN, Defined, Named
+from handrail.gate.python.values import UNKNOWN, Defined, Imported
 from handrail.verdict import Kind
 
 _ENCODING = re.compile(
@@ -102,9 +102,9 @@ class Interpreter(Evaluator):
 
     def _enter(self, manager: ast.expr, target: ast.expr | None) -> None:
         values = self.resolve(manager) if isinstance(target, ast.Name) else self.track(manager)
-        self.memory.release(values)
+        self.memory.escape(values)
         if target:
-            self.assign(target, (*(value for value in values if isinstance(value, Named)), *UNKNOWN))
+            self.assign(target, (*(value for value in values if isinstance(value, Imported)), *UNKNOWN))
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
@@ -120,13 +120,13 @@ class Interpreter(Evaluator):
                     f"imports {value if module in library.MODULES else module}, for which there is no rule",
                 )
             self.memory.parses_settings |= module == "configparser"
-            self.memory.bind(self.scope, name, (Named(value),))
+            self.memory.bind(self.scope, name, (Imported(value),))
 
     def _define(self, node: ast.FunctionDef) -> None:
         self.memory.bind(self.scope, node.name, (Defined(node),))
         for decorator in node.decorator_list:
             self.use(decorator)
-            self.memory.release((Defined(node),))
+            self.memory.escape((Defined(node),))
             self.memory.bind(self.scope, node.name, UNKNOWN)
         self.annotate(node.returns)
         with self.inside(node):

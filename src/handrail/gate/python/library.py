@@ -1,4 +1,4 @@
-"""What is known of Python's standard library. Any name that is not here is unknown."""
+"""These tables say what is known of Python's standard library. Any name that is not here is unknown."""
 
 from handrail.gate.files import WriteMode
 from handrail.script import Need
@@ -96,7 +96,7 @@ PURE = _names(
 ) | {"__future__.annotations"}
 
 # Functions that look at the path that they are given, and show none of its content.
-LOOKS = _names(
+INSPECTORS = _names(
     os="stat lstat statvfs readlink access listdir scandir walk listxattr",
     os__path="exists lexists isfile isdir islink ismount getsize getmtime getatime getctime samefile",
     shutil="disk_usage",
@@ -110,7 +110,7 @@ RUNNER_KEYWORDS = frozenset(
     {"args", "capture_output", "check", "encoding", "errors", "input", "shell", "stderr", "stdin", "stdout"}
     | {"text", "timeout", "universal_newlines", "bufsize"}
 )
-GENERATORS = _names(builtins="eval exec compile", marshal="loads", pickle="loads")
+CODE_LOADERS = _names(builtins="eval exec compile", marshal="loads", pickle="loads")
 
 # Functions that change files: what the approver is told, and what happens to each argument.
 _EDIT, _REPLACE, _SWEEP = WriteMode.EDIT, WriteMode.REPLACE, WriteMode.RECURSIVE
@@ -171,13 +171,13 @@ ATTRIBUTES = frozenset(
 
 SETTABLE = frozenset({"check_hostname", "verify_mode"})
 PIPES = _names(subprocess="PIPE STDOUT DEVNULL", sys="stdout stderr")
-PATH_LOOKS = frozenset(
+PATH_INSPECTORS = frozenset(
     {"iterdir", "glob", "rglob", "stat", "lstat", "exists", "readlink", "resolve", "is_file"}
 )
 # Harmless to call by name. As values they would lend their unbound methods: Path.replace(a, b).
-MAKERS = _names(pathlib="Path", socket="socket")
+CONSTRUCTORS = _names(pathlib="Path", socket="socket")
 # Pure functions that neither keep nor alter what they are given.
-GLANCES = _names(builtins="print len repr", json="dumps", shlex="join")
+NON_ESCAPING = _names(builtins="print len repr", json="dumps", shlex="join")
 CONNECTORS = _names(
     socket="create_connection gethostbyname gethostbyname_ex gethostbyaddr getaddrinfo getfqdn",
     urllib__request="urlopen urlretrieve",
@@ -185,7 +185,16 @@ CONNECTORS = _names(
 XML_PARSER = "xml.etree.ElementTree.parse"  # its tree can write a file, so is held to the rule for modules
 
 _LISTED = PURE.union(
-    LOOKS, OPENERS, RUNNERS, SHELL_RUNNERS, GENERATORS, WRITERS, ACTIONS, MAKERS, CONNECTORS, [XML_PARSER]
+    INSPECTORS,
+    OPENERS,
+    RUNNERS,
+    SHELL_RUNNERS,
+    CODE_LOADERS,
+    WRITERS,
+    ACTIONS,
+    CONSTRUCTORS,
+    CONNECTORS,
+    [XML_PARSER],
 )
 MODULES = frozenset(name.rsplit(".", depth)[0] for name in _LISTED for depth in (1, 2, 3)) - {
     "Path",

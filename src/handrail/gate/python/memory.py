@@ -1,14 +1,14 @@
-"""What each name in a Python script may hold, as far as is known yet."""
+"""The memory records what each name in a Python script may hold, as far as is known yet."""
 
 import ast
 from collections.abc import Iterable
 
 from handrail.gate.python.values import (
     UNKNOWN,
-    Bag,
+    Collection,
     Defined,
-    Named,
-    Row,
+    FixedList,
+    Imported,
     Value,
     Values,
     elements,
@@ -20,7 +20,7 @@ Function = ast.FunctionDef | ast.Lambda
 Scope = tuple[Function, ...]  # the enclosing functions, innermost last
 
 _MAX_PARTS = 300
-_PATIENCE = 6  # how often a name may grow before it is taken to hold anything
+_MAX_GROWTH = 6  # how often a name may grow before it is taken to hold anything
 
 
 class Memory:
@@ -29,7 +29,7 @@ class Memory:
         self._growth: dict[tuple[Function | None, str], set[int]] = {}
         self._locals: dict[Function, set[str]] = {}
         self._appended: dict[ast.AST, Values] = {}
-        self._released: set[ast.AST] = set()  # lists and functions that code we do not follow can reach
+        self._escaped: set[ast.AST] = set()  # lists and functions that code we do not follow can reach
         self.defined: set[ast.FunctionDef] = set()
         self.called: set[ast.FunctionDef] = set()
         self._round, self._changed = 0, True
@@ -38,7 +38,7 @@ class Memory:
 
     def next_round(self) -> bool:
         if not self._changed:  # what is never called is judged as if it could be given anything
-            self.release(Defined(node) for node in self.defined - self.called)
+            self.escape(Defined(node) for node in self.defined - self.called)
         if not self._changed and not self._settled:
             self._changed = self._settled = True
         again, self._changed = self._changed, False
@@ -46,7 +46,7 @@ class Memory:
         return again
 
     def owner(self, scope: Scope, name: str) -> Function | None:
-        """The function that the name is local to."""
+        """This returns the function that the name is local to, or None for a global."""
         for function in reversed(scope):
             if function not in self._locals:
                 self._locals[function] = _local_names(function)
@@ -61,24 +61,24 @@ class Memory:
 
     @property
     def nothing(self) -> Values:
-        """What still has no value when all else has settled may hold anything."""
+        """A name with no value is empty at first, and may hold anything once the others have settled."""
         return UNKNOWN if self._settled else ()
 
     def is_bound(self, scope: Scope, name: str) -> bool:
         return (self.owner(scope, name), name) in self._values
 
     def current(self, values: Values) -> Values:
-        """The values, allowing for what may since have been done to the lists among them."""
+        """This updates the lists among the values for appends and escapes since they were made."""
         return union(map(self._current, values))
 
     def _current(self, value: Value) -> Value:
-        if not isinstance(value, Row | Bag) or value.origin is None:
+        if not isinstance(value, FixedList | Collection) or value.origin is None:
             return value
-        if value.origin in self._released:
-            self.release((value,))  # and so is whatever it has come to hold
+        if value.origin in self._escaped:
+            self.escape((value,))  # and so is whatever it has come to hold
             return UNKNOWN[0]
         appended = self._appended.get(value.origin)
-        return Bag(union((*elements((value,)), *appended)), value.origin) if appended else value
+        return Collection(union((*elements((value,)), *appended)), value.origin) if appended else value
 
     def bind(self, scope: Scope, name: str, values: Values) -> None:
         key = (self.owner(scope, name), name)
@@ -91,45 +91,46 @@ class Memory:
         new = tuple(value for value in new if value not in old)
         rounds = self._growth.setdefault(key, set())
         if new and (
-            len(rounds) >= _PATIENCE or len(old) + len(new) > MAX_CHOICES or any(map(_is_large, new))
+            len(rounds) >= _MAX_GROWTH or len(old) + len(new) > MAX_CHOICES or any(map(_is_large, new))
         ):
-            self.release(value for value in new if not isinstance(value, Defined))
-            kept = [value for value in new if isinstance(value, Named | Defined)]
+            self.escape(value for value in new if not isinstance(value, Defined))
+            kept = [value for value in new if isinstance(value, Imported | Defined)]
             new = tuple(value for value in (*kept, *UNKNOWN) if value not in old)
         if new:
             rounds.add(self._round)
             self._changed = True
         return old + new
 
-    def release(self, values: Iterable[Value]) -> None:
+    def escape(self, values: Iterable[Value]) -> None:
+        """Code that is not followed can now reach these values, so it may alter or call them."""
         for value in values:
-            if isinstance(value, Row | Bag):
-                self.release((*elements((value,)), *getattr(value, "entries", ())))
+            if isinstance(value, FixedList | Collection):
+                self.escape((*elements((value,)), *getattr(value, "entries", ())))
             node = value.node if isinstance(value, Defined) else getattr(value, "origin", None)
-            if node and node not in self._released:
-                self._released.add(node)
+            if node and node not in self._escaped:
+                self._escaped.add(node)
                 self._changed = True
             if node in self._appended:
-                self.release(self._appended.pop(node))
+                self.escape(self._appended.pop(node))
 
-    def is_released(self, node: ast.AST) -> bool:
-        return node in self._released
+    def has_escaped(self, node: ast.AST) -> bool:
+        return node in self._escaped
 
 
 def _is_large(value: Value) -> bool:
-    """Whether it has more parts than are worth following."""
+    """A value is large if it has more parts than are worth following."""
     waiting, count = [value], 0
     while waiting and count < _MAX_PARTS:
         part = waiting.pop()
         count += 1
         for choices in (
             part.items
-            if isinstance(part, Row)
+            if isinstance(part, FixedList)
             else [part.items, part.entries]
-            if isinstance(part, Bag)
+            if isinstance(part, Collection)
             else ()
         ):
-            count += isinstance(part, Row) and not choices
+            count += isinstance(part, FixedList) and not choices
             waiting += choices
     return count >= _MAX_PARTS
 

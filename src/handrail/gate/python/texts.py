@@ -1,4 +1,4 @@
-"""The operations on strings, paths and lists whose results matter to what a script opens or runs."""
+"""This module evaluates the string, path and list operations that decide what a script opens or runs."""
 
 import ast
 import posixpath
@@ -8,8 +8,8 @@ from handrail.gate.python.memory import Memory
 from handrail.gate.python.values import (
     A_NUMBER,
     UNKNOWN,
-    Bag,
-    Row,
+    Collection,
+    FixedList,
     Text,
     Value,
     Values,
@@ -27,14 +27,14 @@ def combine(
     lefts: Values, operator: ast.operator, rights: Values, origin: ast.AST | None, memory: Memory
 ) -> Values:
     if len(lefts) * len(rights) > 256:
-        memory.release(lefts + rights)
+        memory.escape(lefts + rights)
         return UNKNOWN
     found: Values = ()
     for left in lefts:
         for right in rights:
             result = _combine(left, operator, right, origin)
             if result == UNKNOWN and not isinstance(operator, ast.Mod):
-                memory.release((left, right))
+                memory.escape((left, right))
             found += result
     return memory.current(found)
 
@@ -43,15 +43,15 @@ def _combine(left: Value, operator: ast.operator, right: Value, origin: ast.AST 
     if _is_number(left) and _is_number(right):
         return A_NUMBER if isinstance(operator, ast.Add | ast.Mult | ast.FloorDiv | ast.Mod) else UNKNOWN
     match left, operator, right:
-        case Row(first), ast.Add(), Row(second) if len(first + second) <= MAX_CHOICES:
-            return (Row(first + second, origin),)
-        case Row() | Bag(), ast.Add(), Row() | Bag():
-            return (Bag(elements((left, right)), origin),)
+        case FixedList(first), ast.Add(), FixedList(second) if len(first + second) <= MAX_CHOICES:
+            return (FixedList(first + second, origin),)
+        case FixedList() | Collection(), ast.Add(), FixedList() | Collection():
+            return (Collection(elements((left, right)), origin),)
         case (Text(), ast.Add(), _) | (_, ast.Add(), Text()):
             return texts(joined([words((left,)), words((right,))]))
         case (Text(is_path=True), ast.Div(), _) | (_, ast.Div(), Text()) if not _is_number(right):
             return texts(join_paths([(left,), (right,)]), is_path=True)
-        case Text(template), ast.Mod(), Row(items, None):
+        case Text(template), ast.Mod(), FixedList(items, None):
             return fill(template, "%[sd]", list(items))
         case Text(template), ast.Mod(), _:
             return fill(template, "%[sd]", [(right,)])
@@ -63,7 +63,7 @@ def _is_number(value: Value) -> bool:
 
 
 def fill(template: str, field: str, arguments: list[Values]) -> Values:
-    """A template with the plainest fields, filled in order."""
+    """This fills a template's plain fields with the arguments, in order."""
     pieces = re.split(field, template)
     if (
         not is_known(template)
@@ -95,22 +95,26 @@ def method(base: Text, name: str, arguments: list[Values], origin: ast.AST) -> V
     if base.is_path and name in ("iterdir", "glob", "rglob"):
         patterns = words(arguments[0]) if arguments else ("*",) if name == "iterdir" else (ANY,)
         start = f"{word}/{DEEP}" if name == "rglob" else word
-        return (Bag(texts((below(start, matches_of(p)) for p in patterns), is_path=True), origin),)
+        return (Collection(texts((below(start, matches_of(p)) for p in patterns), is_path=True), origin),)
     if base.is_path and name == "joinpath":
         return texts(join_paths([(base,), *arguments]), is_path=True)
     if name == "format":
         return fill(word, r"\{\}", arguments)
     if name == "split" and not arguments and is_known(word):
-        return (Row(tuple((Text(part),) for part in word.split()), origin),)
+        return (FixedList(tuple((Text(part),) for part in word.split()), origin),)
     if name == "strip" and not arguments and is_known(word):
         return (Text(word.strip()),)
     return UNKNOWN
 
 
-def view(table: Bag, name: str) -> Values:
-    """A dictionary's keys(), values() or items()."""
-    items = {"keys": table.items, "values": table.entries, "items": (Row((table.items, table.entries)),)}
-    return (Bag(items[name]),)
+def view(table: Collection, name: str) -> Values:
+    """This returns a dictionary's keys(), values() or items()."""
+    items = {
+        "keys": table.items,
+        "values": table.entries,
+        "items": (FixedList((table.items, table.entries)),),
+    }
+    return (Collection(items[name]),)
 
 
 def below(directory: str, name: str) -> str:
@@ -123,7 +127,7 @@ def below(directory: str, name: str) -> str:
 
 
 def function(name: str, arguments: list[Values], origin: ast.AST) -> Values | None:
-    """The result of one of the library's functions, if it is one that is followed."""
+    """This returns the result of a library function, or None if the function is not modelled."""
     first = arguments[0] if arguments else (Text("."),)
     match name:
         case "pathlib.Path" | "os.path.join":
@@ -132,30 +136,38 @@ def function(name: str, arguments: list[Values], origin: ast.AST) -> Values | No
             return texts(words(first))
         case "builtins.int" | "builtins.len" | "os.getpid" | "os.getppid" | "os.getuid":
             return A_NUMBER
-        case "builtins.list" if first and all(isinstance(value, Row) for value in first):
-            return tuple(Row(value.items, origin) for value in first if isinstance(value, Row))
+        case "builtins.list" if first and all(isinstance(value, FixedList) for value in first):
+            return tuple(FixedList(value.items, origin) for value in first if isinstance(value, FixedList))
         case "builtins.range":
-            return (Bag(A_NUMBER),)
+            return (Collection(A_NUMBER),)
         case (
             "builtins.sorted" | "builtins.list" | "builtins.tuple" | "builtins.set" | "builtins.reversed"
         ) if arguments:
-            return (Bag(elements(first), origin),)
+            return (Collection(elements(first), origin),)
         case "builtins.enumerate" if arguments:
-            return (Bag((Row((A_NUMBER, elements(first))),), origin),)
+            return (Collection((FixedList((A_NUMBER, elements(first))),), origin),)
         case "glob.glob" | "glob.iglob":
-            return (Bag(texts(map(matches_of, words(first))), origin),)
+            return (Collection(texts(map(matches_of, words(first))), origin),)
         case "os.listdir":
-            return (Bag(texts(posixpath.basename(below(word, NAME)) for word in words(first)), origin),)
+            return (
+                Collection(texts(posixpath.basename(below(word, NAME)) for word in words(first)), origin),
+            )
         case "os.scandir":
-            return (Bag(texts((below(word, NAME) for word in words(first)), is_path=True), origin),)
+            return (Collection(texts((below(word, NAME) for word in words(first)), is_path=True), origin),)
         case "os.walk":
-            names: Values = (Bag((Text(NAME),), origin),)
-            return (Bag((Row((texts(posixpath.join(word, DEEP) for word in words(first)), names, names)),)),)
+            names: Values = (Collection((Text(NAME),), origin),)
+            return (
+                Collection(
+                    (FixedList((texts(posixpath.join(word, DEEP) for word in words(first)), names, names)),)
+                ),
+            )
         case "os.path.basename":
             return union(
                 Text(ANY if ANY in word else posixpath.basename(word).replace(DEEP, NAME))
                 for word in words(first)
             )
         case "shlex.split" if all(re.fullmatch(r"[\w ./=:,@%+-]*", word) for word in words(first)):
-            return tuple(Row(tuple((Text(part),) for part in word.split()), origin) for word in words(first))
+            return tuple(
+                FixedList(tuple((Text(part),) for part in word.split()), origin) for word in words(first)
+            )
     return None

@@ -1,4 +1,4 @@
-"""A program's rule, compiled from its table in a rule file. docs/gatekeeper.md gives the format."""
+"""A program's rule is compiled from its table in a rule file. docs/gatekeeper.md gives the format."""
 
 import re
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ _KEYS = {"options", "other", "style", "stops", "verbs_first", "tame", "needs", "
 
 @dataclass(frozen=True)
 class Slot:
-    """What an operand or an option's value must be, or the role that it plays."""
+    """A slot says what an operand or an option's value must be, or what role it plays."""
 
     role: str = ""
     pattern: re.Pattern[str] | None = None
@@ -76,7 +76,7 @@ class Form:
 
 
 class Rule:
-    """Raises ValueError if the table is malformed."""
+    """A rule lists a program's options and forms. A malformed table raises ValueError."""
 
     def __init__(self, names: str, table: Mapping[str, Any]) -> None:
         if unknown := table.keys() - _KEYS:
@@ -158,7 +158,7 @@ def _slot(token: str) -> Slot:
 
 
 def _word_pattern(word: str) -> str:
-    """A shell pattern, or a word that may be cut short after the caret: `con^nection`."""
+    """A word is a shell pattern, or may be cut short after a caret, as in `con^nection`."""
     start, caret, rest = word.partition("^")
     return (
         "|".join(translate(start + rest[:end]) for end in range(len(rest) + 1)) if caret else translate(word)
@@ -166,7 +166,7 @@ def _word_pattern(word: str) -> str:
 
 
 def _entries(kind: Kind, value: object) -> list[tuple[str, str]]:
-    """Each form's pattern and summary."""
+    """This returns each form's pattern and summary."""
     if kind is Kind.READ:
         return [(pattern, "") for pattern in _strings([] if value == {} else value)]
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Finds the rules for a program: the built-in ones, and a site's own."""
+"""The rulebook finds the rules for a program: the built-in ones, and a site's own."""
 
 import os
 import re
@@ -26,7 +26,7 @@ class Rulebook:
 
 @cache
 def built_in_tables() -> dict[str, str]:
-    """Each program's table, as text: parsing only the few that a script uses keeps the first verdict fast."""
+    """Each program's table is kept as text: parsing only those in use keeps the first verdict fast."""
     return {
         program: table
         for file in sorted(BUILT_IN.glob("*.toml"))

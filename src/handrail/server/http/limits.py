@@ -1,4 +1,4 @@
-"""Keeps one caller from using up the connections and sessions of all."""
+"""These limits keep one caller from using up the connections and sessions of all."""
 
 from collections import Counter, defaultdict
 

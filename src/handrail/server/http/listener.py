@@ -1,4 +1,4 @@
-"""Where the server listens, under which names, and the settings that it refuses as unsafe."""
+"""This module opens the server's port, works out its names, and refuses unsafe settings."""
 
 import ipaddress
 import socket

@@ -1,4 +1,4 @@
-"""Logging in with Google or GitHub, through fastmcp's OAuth proxy: the `oauth` extra."""
+"""Callers log in with Google or GitHub through fastmcp's OAuth proxy, which the `oauth` extra installs."""
 
 import logging
 
@@ -11,7 +11,9 @@ from handrail.errors import HandrailError
 from handrail.server.http.tokens import Claims, IssuerDownError, RefusedError, Verifier
 from handrail.settings import OAuthClient, Settings
 
-REMEMBERED = 60  # seconds for which the provider's word on a token holds; GitHub limits how often it is asked
+CACHE_SECONDS = (
+    60  # seconds for which the provider's word on a token holds; GitHub limits how often it is asked
+)
 
 
 class ProxiedTokens(Verifier):
@@ -33,7 +35,7 @@ class ProxiedTokens(Verifier):
                 client_secret=client.client_secret.get_secret_value(),
                 base_url=base_url,
                 required_scopes=["openid", "email"] if google else None,
-                cache_ttl_seconds=REMEMBERED,
+                cache_ttl_seconds=CACHE_SECONDS,
             )
             self._proxy, self.routes = proxy, proxy.get_routes(settings.path)
         except (OSError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""The way of a request: Host and Origin, then its token, then its caller's limits, and only then MCP."""
+"""A request is checked for its Host and Origin, its token and its caller's limits before it reaches MCP."""
 
 import logging
 
@@ -61,16 +61,16 @@ def _site(app: App, listener: Listener) -> ASGIApp:
         endpoint = RequireAuthMiddleware(endpoint, [], build_resource_metadata_url(AnyHttpUrl(listener.url)))
         endpoint = AuthenticationMiddleware(endpoint, BearerAuthBackend(verifier))
     site = Starlette(
-        routes=[Route(settings.path, _NameCheck(endpoint, listener.names)), *routes],
+        routes=[Route(settings.path, _HostOriginCheck(endpoint, listener.names)), *routes],
         exception_handlers={IssuerDownError: _try_again},
         lifespan=lambda _: sessions.run(),
     )
     # Pages of any origin may read the metadata and log in.
-    return _NameCheck(site, listener.names.model_copy(update={"validate_origin": False}))
+    return _HostOriginCheck(site, listener.names.model_copy(update={"validate_origin": False}))
 
 
 def _authentication(settings: Settings, listener: Listener) -> tuple[Verifier, list[Route]]:
-    """The verifier, and the routes by which clients learn where to get a token."""
+    """This returns the verifier, and the routes by which clients learn where to get a token."""
     auth, own_urls = settings.auth, [listener.url, listener.base_url]
     verifier: Verifier
     if auth.provider == "jwt" and auth.jwt:
@@ -95,8 +95,8 @@ async def _try_again(_: Request, error: Exception) -> Response:
     return PlainTextResponse("The token's issuer does not answer.", 503, {"Retry-After": "5"})
 
 
-class _NameCheck:
-    """Against DNS rebinding, and pages of other sites."""
+class _HostOriginCheck:
+    """Checking Host and Origin stops DNS rebinding, and requests from other sites' pages."""
 
     def __init__(self, app: ASGIApp, names: TransportSecuritySettings) -> None:
         self._app, self._check = app, TransportSecurityMiddleware(names)

@@ -1,4 +1,4 @@
-"""Who a bearer token stands for: by the issuer's signature on it, or by asking the issuer."""
+"""A verifier finds who a bearer token stands for, by its signature or by asking its issuer."""
 
 import asyncio
 import logging
@@ -45,20 +45,20 @@ class Verifier(ABC):
 
     @abstractmethod
     async def claims_of(self, token: str) -> Claims:
-        """Raises unless the token is good, now, for this server."""
+        """This returns the token's claims, and raises unless it is valid now for this server."""
 
     async def verify_token(self, token: str) -> AccessToken | None:
         """The subject of the answer is the caller's name, which also owns their sessions."""
         try:
             claims = await self.claims_of(token)
-            name = f"{_person(claims)}@{self.issuer}"
+            name = f"{_subject(claims)}@{self.issuer}"
         except RefusedError as error:
             log.warning("refused a caller: %s", str(error)[:500])
             return None
         return AccessToken(token=token, client_id="", scopes=[], subject=name, claims=claims)
 
 
-def _person(claims: Claims) -> str:
+def _subject(claims: Claims) -> str:
     for name, prefix in (("sub", ""), ("username", "username:")):
         if isinstance(value := claims.get(name), str) and value:
             return prefix + quote(value, safe="@|", errors="surrogatepass")
@@ -83,7 +83,7 @@ def _canonical(url: object) -> str:
         return str(url)
 
 
-async def _ask(client: httpx2.AsyncClient, seconds: float, method: str, url: str, **more: Any) -> Claims:
+async def _fetch(client: httpx2.AsyncClient, seconds: float, method: str, url: str, **more: Any) -> Claims:
     try:
         async with asyncio.timeout(seconds):
             answer = (await client.request(method, url, timeout=None, **more)).raise_for_status().json()
@@ -151,7 +151,7 @@ class SignedTokens(Verifier):
             if time.monotonic() - self._tried < REFETCH_GAP:
                 return
             try:
-                keys = (await _ask(self._client, FETCH_TIMEOUT, "GET", self._url)).get("keys")
+                keys = (await _fetch(self._client, FETCH_TIMEOUT, "GET", self._url)).get("keys")
                 if not isinstance(keys, list):
                     raise IssuerDownError(f"{self._url} is not a JWK set")
                 self._keys, self._fetched = [key for key in keys if isinstance(key, dict)], time.monotonic()
@@ -161,7 +161,7 @@ class SignedTokens(Verifier):
 
 
 class IntrospectedTokens(Verifier):
-    """RFC 7662. Nothing is cached, so a revoked token stops at once."""
+    """The issuer is asked about each request's token (RFC 7662), so a revoked token stops at once."""
 
     def __init__(self, config: settings.Introspection, own_urls: list[str]) -> None:
         self.issuer = checked_url("auth.introspection.issuer", config.issuer)
@@ -171,7 +171,7 @@ class IntrospectedTokens(Verifier):
 
     async def claims_of(self, token: str) -> Claims:
         form = {"token": token, "token_type_hint": "access_token"}
-        claims, now = await _ask(self._client, self._seconds, "POST", self._url, data=form), time.time()
+        claims, now = await _fetch(self._client, self._seconds, "POST", self._url, data=form), time.time()
         if claims.get("active") is not True:
             raise RefusedError("the issuer says that the token is not active")
         if any("refresh" in str(claims.get(name)).lower() for name in ("token_type", "token_use", "typ")):
