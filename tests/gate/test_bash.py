@@ -315,6 +315,8 @@ def test_needs(script, needs):
     [
         ("id\necho 'a", "never closed", 2),
         ("if true; then id", "lacks `fi`", 1),
+        ("} 2>/dev/null | cat", "syntax error", 1),
+        ("} 2>/dev/null &", "syntax error", 1),
         ("id\ncat <<EOF\na", "EOF", 3),
         ("id\r\nuptime\r\n", "carriage return", 1),
         ("id\na\0b", "NUL", 2),

@@ -88,6 +88,8 @@ class _Parser:
             child = waiting.pop()
             if child.type in _FLAT:
                 waiting += child.children[::-1]
+            elif child.type in ("&&", "||", "|", "|&", "&") and not body:  # as after a stray `}`
+                self._fail(child.start_byte)
             elif child.type in ("&&", "||", "|", "|&"):
                 operator = child.type
                 body[-1].alone &= operator in ("&&", "||")
