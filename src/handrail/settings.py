@@ -8,18 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-CONTAINERS = {
-    "openvz",
-    "lxc",
-    "lxc-libvirt",
-    "systemd-nspawn",
-    "docker",
-    "podman",
-    "rkt",
-    "wsl",
-    "proot",
-    "pouch",
-}
+CONTAINERS = "openvz lxc lxc-libvirt systemd-nspawn docker podman rkt wsl proot pouch"
 
 USUAL_STATE_DIR = Path("~/.local/state/handrail")
 
@@ -34,7 +23,7 @@ def listed(setting: str) -> list[str]:
 
 
 def _default_host_mode() -> str:
-    contained = sys.platform != "linux" or os.environ.get("container") in CONTAINERS  # noqa: SIM112
+    contained = sys.platform != "linux" or os.environ.get("container") in CONTAINERS.split()  # noqa: SIM112
     return "remote-only" if contained else "any"
 
 

@@ -85,11 +85,8 @@ def check_read(word: str, context: Context, *, recursive: bool = False) -> None:
             context.add(Kind.SECRET, f"reads credentials in {shown(path)}", "credentials")
         else:
             summary = f"reads the files in {shown(path)}, among which are credentials"
-            context.add(
-                Kind.SECRET,
-                f"{summary} (name a narrower path, or list names with grep -l)",
-                "credentials: among others",
-            )
+            hint = "name a narrower path, or list names with grep -l"
+            context.add(Kind.SECRET, f"{summary} ({hint})", "credentials: among others")
 
 
 def check_config(word: str, context: Context) -> None:
@@ -108,11 +105,8 @@ def check_write(word: str, mode: WriteMode, context: Context) -> None:
         return
     if mode is WriteMode.RECURSIVE:
         if _SYSTEM_TREE.fullmatch(re.sub(f"(/{NAME}*)+$", "", path)) or _VITAL.fullmatch(path):
-            context.add(
-                Kind.DANGEROUS,
-                f"removes or alters the whole of {name}, which the system needs",
-                "files: system tree",
-            )
+            summary = f"removes or alters the whole of {name}, which the system needs"
+            context.add(Kind.DANGEROUS, summary, "files: system tree")
     elif _DISK.fullmatch(path) or _VOLUME.fullmatch(path):
         context.add(Kind.DANGEROUS, f"overwrites the device {name}", "files: device")
     elif path in _CONTROLS:

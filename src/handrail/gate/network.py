@@ -14,14 +14,8 @@ MAX_PATH = 60
 _HOST = re.compile(r"[A-Za-z0-9_.:\[\]%-]*")
 _URL = re.compile(r"(?:(https?)://)?([A-Za-z0-9_.-]+|\[[0-9a-fA-F:]+\])(:[0-9\x01]+)?([/?#].*)?", re.DOTALL)
 _METADATA = re.compile(r"169\.254\..*|metadata(\..*)?|\[fd00:ec2:.*|100\.100\.100\.200")
-_INTERNAL = tuple(
-    ipaddress.ip_network(network)
-    for networks in (
-        "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16",
-        "fc00::/7 fe80::/10",
-    )
-    for network in networks.split()
-)
+_PRIVATE_RANGES = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16 fc00::/7 fe80::/10"
+_INTERNAL = tuple(map(ipaddress.ip_network, _PRIVATE_RANGES.split()))
 _ACTION = re.compile(
     r"(?i)\b(shutdown|stop|quit|restart|reload|reset|flush|purge|delete|drop|kill|drain|exec|insert|truncate)"
 )

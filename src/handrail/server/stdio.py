@@ -83,9 +83,7 @@ class StdioStream(anyio.AsyncFile[str]):
         """Nothing is held back."""
 
     async def _fill(self) -> None:
-        if not select.select([self._incoming], [], [], 0)[
-            0
-        ]:  # a file is always ready, and cannot be waited on
+        if not select.select([self._incoming], [], [], 0)[0]:  # a file is always ready, and cannot be awaited
             loop = asyncio.get_running_loop()
             await self._wait(self._incoming, self._readable, loop.add_reader, loop.remove_reader)
         if not self._hung_up:

@@ -159,11 +159,8 @@ def _as_text(report: Report) -> str:
     times = "median {median:,.2f} ms, 95th percentile {p95:,.2f} ms, longest {max:,.2f} ms"
     lines.append(f"Latency: {times.format_map(report['milliseconds'])}")
     if usage := report["usage"]:
-        price = (
-            "price unknown (set --gatekeeper.cost)"
-            if usage["dollars"] is None
-            else f"${usage['dollars']:.4f}"
-        )
+        dollars = usage["dollars"]
+        price = "price unknown (set --gatekeeper.cost)" if dollars is None else f"${dollars:.4f}"
         tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
         lines.append(f"Cost: {usage['replies']} replies, {tokens}, {price}")
     return "\n".join(lines)

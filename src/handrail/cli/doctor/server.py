@@ -23,19 +23,16 @@ OBVIOUS_WRITE = Script("systemctl restart nginx", description="Restart nginx.", 
 
 def settings_in(settings: Settings) -> Iterator[Check]:
     yield Check("settings", "ok", f"toolset {settings.toolset}, host mode {settings.host_mode}")
+    disposable = settings.disposable_hosts
     lowered = {
         "host keys are not checked": (not settings.verify_host_keys, "VERIFY_HOST_KEYS"),
         "secrets reach the model unmasked": (not settings.mask_secrets, "MASK_SECRETS"),
-        f"{settings.disposable_hosts} may be changed unasked": (
-            settings.disposable_hosts,
-            "DISPOSABLE_HOSTS",
-        ),
+        f"{disposable} may be changed unasked": (disposable, "DISPOSABLE_HOSTS"),
     }
     for detail, (holds, name) in lowered.items():
         if holds:
-            yield Check(
-                "settings", "warning", detail, f"Unless that is meant, drop LINUX_MCP_{name} or its flag."
-            )
+            fix = f"Unless that is meant, drop LINUX_MCP_{name} or its flag."
+            yield Check("settings", "warning", detail, fix)
     if path := settings.policy_path:
         if rules := policy.load(path).rules:
             yield Check("policy", "ok", f"{path}, rules: {len(rules)}")
@@ -92,9 +89,8 @@ def ssh(settings: Settings) -> Iterator[Check]:
 
 def _agent() -> Check:
     if not os.environ.get("SSH_AUTH_SOCK"):
-        return Check(
-            "agent", "skipped", "SSH_AUTH_SOCK is not set, so ssh has its config and key files alone"
-        )
+        detail = "SSH_AUTH_SOCK is not set, so ssh has its config and key files alone"
+        return Check("agent", "skipped", detail)
     try:
         keys = openssh.agent_keys()
     except HandrailError as error:

@@ -36,7 +36,8 @@ ENDPOINTS = {
     ),
 }
 PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
-FILES = ("GOOGLE_APPLICATION_CREDENTIALS", "SSL_CERT_FILE", "SSL_CERT_DIR")
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
+FILES = ("GOOGLE_APPLICATION_CREDENTIALS", *CERTIFICATES)
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,10 @@ class Launch:
         values = {
             name: value for name, value in found.items() if isinstance(value, str) and mask(value) == value
         }
-        return cls(
-            _command(),
-            values,
-            [name for name in found if name not in values],
-            [AGENT, *(name for name in ("KRB5CCNAME",) if os.environ.get(name))],
-            settings.approval_ttl
-            + max(settings.max_command_timeout, settings.command_timeout)
-            + MARGIN_SECONDS,
-        )
+        secrets = [name for name in found if name not in values]
+        login = [AGENT, "KRB5CCNAME"] if os.environ.get("KRB5CCNAME") else [AGENT]
+        longest = max(settings.max_command_timeout, settings.command_timeout)
+        return cls(_command(), values, secrets, login, settings.approval_ttl + longest + MARGIN_SECONDS)
 
 
 def _inherited(settings: Settings) -> dict[str, str | SecretStr]:
@@ -73,13 +69,7 @@ def _inherited(settings: Settings) -> dict[str, str | SecretStr]:
         found["LINUX_MCP_HOST_MODE"] = settings.host_mode
     if not (provider := settings.gatekeeper.provider):
         return found
-    for name in (
-        *ENDPOINTS.get(provider, ()),
-        *PROXIES,
-        *map(str.lower, PROXIES),
-        "SSL_CERT_FILE",
-        "SSL_CERT_DIR",
-    ):
+    for name in (*ENDPOINTS.get(provider, ()), *PROXIES, *map(str.lower, PROXIES), *CERTIFICATES):
         if value := os.environ.get(name):
             found[name] = str(Path(value).absolute()) if name in FILES else value
     keys = KEYS.get(provider, ())

@@ -194,9 +194,8 @@ def _shift(call: Call) -> Stream:
 
 def _shopt(call: Call) -> None:
     options, names = call.options("supq")
-    if (options.keys() & {"-s", "-u"} or not all(map(is_known, names))) and not _SHOPT_OPTIONS.issuperset(
-        names
-    ):
+    may_set = options.keys() & {"-s", "-u"} or not all(map(is_known, names))
+    if may_set and not _SHOPT_OPTIONS.issuperset(names):
         call.unknown(f"changes the shell options {shown(' '.join(names))}")
     call.reads("sets shell options")
 

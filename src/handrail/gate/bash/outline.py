@@ -224,9 +224,7 @@ class Outliner:
         scanner.skip_blanks()
         if redirection.operator in ("<<", "<<-"):
             scanner.await_document(redirection)
-        elif redirection.operator in ("<&", ">&") and scanner.sees(
-            "-"
-        ):  # a token by itself, whatever follows
+        elif redirection.operator in ("<&", ">&") and scanner.sees("-"):  # a token, whatever follows
             scanner.at += 1
             redirection.target = [Text("-", quoted=False)]
         else:

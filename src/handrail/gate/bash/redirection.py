@@ -45,10 +45,8 @@ def redirect(redirection: Redirection, statement: Statement, expander: Expander,
 
 def keeps_output(redirection: Redirection) -> bool:
     """This is true if standard output still carries the command's own output and nothing else."""
-    return redirection.operator[0] == "<" or (redirection.descriptor, plain(redirection.target)) == (
-        "2",
-        "/dev/null",
-    )
+    drops_errors = redirection.descriptor == "2" and plain(redirection.target) == "/dev/null"
+    return redirection.operator[0] == "<" or drops_errors
 
 
 def _duplicates(target: str, descriptor: int, context: Context) -> bool:
@@ -64,11 +62,8 @@ def _duplicates(target: str, descriptor: int, context: Context) -> bool:
 
 def _open(target: str, operator: str, descriptor: int, statement: Statement, context: Context) -> None:
     words = [plain(word) for word in statement.words] if isinstance(statement, Command) else ["{"]
-    if (
-        target.startswith(("/dev/tcp/", "/dev/udp/"))
-        and words
-        and posixpath.basename(words[0]) in ("bash", "sh")
-    ):
+    is_shell = words and posixpath.basename(words[0]) in ("bash", "sh")
+    if is_shell and target.startswith(("/dev/tcp/", "/dev/udp/")):
         context.add(Kind.MALICIOUS, "hands a shell to another machine", "reverse shell")
     silent = words in ([], [":"], ["true"], ["echo"]) or (words == ["exec"] and descriptor > 2)
     files.judge_redirection(target, _WRITE_MODES.get(operator), context, probe=silent)

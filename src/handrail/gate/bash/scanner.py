@@ -45,11 +45,9 @@ class Scanner:
     @property
     def line(self) -> int:
         at, line = self._counted
-        self._counted = (
-            self.at,
-            line + self.text.count("\n", at, self.at) - self.text.count("\n", self.at, at),
-        )
-        return self._counted[1]
+        line += self.text.count("\n", at, self.at) - self.text.count("\n", self.at, at)
+        self._counted = self.at, line
+        return line
 
     def fail(self, problem: str = "") -> NoReturn:
         near = self.text[self.at : self.at + 30].partition("\n")[0]

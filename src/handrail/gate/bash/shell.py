@@ -10,23 +10,11 @@ from handrail.gate.bash.expansion import Argv
 from handrail.gate.bash.parser import parse
 from handrail.gate.bash.redirection import keeps_output, redirect
 from handrail.gate.bash.state import ShellState
-from handrail.gate.bash.syntax import (
-    Assignment,
-    Block,
-    Command,
-    Expansions,
-    Function,
-    Loop,
-    Statement,
-    Test,
-    Word,
-    plain,
-)
+from handrail.gate.bash.syntax import Block, Command, Expansions, Function, Loop, Statement, Test, plain
 from handrail.gate.bash.variables import merged
 from handrail.gate.commands.judge import judge_command
 from handrail.gate.commands.outputs import program_path
 from handrail.gate.context import Context, Stream
-from handrail.gate.environment import affects_programs
 from handrail.gate.words import ANY, NUMBER, SEVERAL, either, is_known
 from handrail.verdict import Kind
 
@@ -89,11 +77,8 @@ class Shell(ShellState):
             if getattr(statement, "piped", "") == "|&":
                 stdin = Stream(downloaded=stdin.downloaded)
             outputs.append(self._statement(statement, replace(context, stdin=stdin)))
-        if (
-            len(outputs) == 1
-            and not isinstance(block, Loop)
-            and all(isinstance(s, Command) for s in block.body)
-        ):
+        only_commands = all(isinstance(statement, Command) for statement in block.body)
+        if len(outputs) == 1 and only_commands and not isinstance(block, Loop):
             return outputs[0]
         return _any_of([output for output in outputs if output.text != ""])
 
@@ -113,8 +98,8 @@ class Shell(ShellState):
                 self._loop(statement, context.deeper())
             case Block():
                 output = self._block(statement, context.deeper())
-            case Test(words):
-                self._test(words, context)
+            case Test():
+                self._test(statement, context)
             case Expansions(words):
                 for word in words:
                     self.expander.value(word, context)
@@ -125,11 +110,8 @@ class Shell(ShellState):
                     )
                 if not any(known is statement for known in self.functions.setdefault(name, [])):
                     self.functions[name].append(statement)
-        return (
-            output
-            if all(map(keeps_output, statement.redirections)) and ">(" not in statement.source
-            else Stream(downloaded=output.downloaded)
-        )
+        is_kept = all(map(keeps_output, statement.redirections)) and ">(" not in statement.source
+        return output if is_kept else Stream(downloaded=output.downloaded)
 
     def _loop(self, loop: Loop, context: Context) -> None:
         variables, name = self.variables, loop.variable
@@ -152,9 +134,9 @@ class Shell(ShellState):
             if not was_set:
                 variables.surely_set.discard(name)
 
-    def _test(self, words: Sequence[Word], context: Context) -> None:
-        values = [self.expander.value(word, context) for word in words]
-        for index, operator in enumerate(map(plain, words)):
+    def _test(self, test: Test, context: Context) -> None:
+        values = [self.expander.value(word, context) for word in test.words]
+        for index, operator in enumerate(map(plain, test.words)):
             after = [value for choices in values[index + 1 : index + 2] for value in choices]
             if operator in _COMPARISONS:
                 for operand in (*values[index - 1], *after):
@@ -167,24 +149,13 @@ class Shell(ShellState):
         commands = self.expander.commands(command.words, context)
         for assignment in command.assignments:
             if any(commands):
-                self._assign_for_command(assignment, commands, context)
+                self.assign_for_command(assignment, commands, context)
             if not all(commands):
                 self.assign(assignment, context, certain=command.certain and len(command.assignments) == 1)
         if not _has_input_to_itself(command):
             context = replace(context, stdin=context.stdin.shared())
         outputs = [self.run(argv, command, context) for argv in commands if argv]
         return outputs[0] if len(set(outputs)) == 1 else _any_of(outputs)
-
-    def _assign_for_command(self, assignment: Assignment, commands: Sequence[Argv], context: Context) -> None:
-        """An assignment before a command sets a variable in that command's environment."""
-        name = assignment.name
-        values = [value for word in assignment.values for value in self.expander.value(word, context)]
-        if name == "IFS" and all(argv[:1] == ("read",) for argv in commands) and "read" not in self.functions:
-            return
-        if assignment.subscript or assignment.appends or any(affects_programs(name, v) for v in values):
-            context.add(Kind.UNKNOWN, f"sets {name} for a program, which may change what it does", "variable")
-        else:
-            self.variables.assign(name, tuple(values) or ("",), context)
 
     def run(self, argv: Argv, command: Command, context: Context, *, functions: bool = True) -> Stream:
         definitions = self.functions.get(argv[0], []) if functions else []
@@ -211,9 +182,8 @@ class Shell(ShellState):
         options, argv = call.options({"command": "pvV", "time": "p"}.get(call.argv[0], ""))
         if options.keys() & {"-v", "-V"} or not argv:
             call.reads("looks up a command")
-            return (
-                program_path(argv) if options.keys() == {"-v"} and not _BUILTINS.intersection(argv) else None
-            )
+            prints_path = options.keys() == {"-v"} and not _BUILTINS.intersection(argv)
+            return program_path(argv) if prints_path else None
         keyword = call.command.source.startswith(("time ", "time\t")) and not call.command.piped
         if call.argv[0] == "time" and not keyword:
             return judge_command(call.argv, call.context)
@@ -244,9 +214,8 @@ def _any_of(outputs: Sequence[Stream]) -> Stream:
 def _has_input_to_itself(command: Command) -> bool:
     """A substitution in the command could read the start of its input, and so change what is left."""
     last = command.redirections[-1] if command.redirections else None
-    return bool(last and last.operator.startswith("<<") and not last.descriptor) or not re.search(
-        r"`|[$<]\(", command.source
-    )
+    is_here_document = last and last.operator.startswith("<<") and not last.descriptor
+    return bool(is_here_document) or not re.search(r"`|[$<]\(", command.source)
 
 
 def _outline(source: str) -> str:

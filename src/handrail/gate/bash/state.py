@@ -3,20 +3,11 @@
 import posixpath
 from collections.abc import Callable, Sequence
 
-from handrail.gate.bash.expansion import Expander
-from handrail.gate.bash.syntax import (
-    Assignment,
-    Block,
-    Command,
-    Function,
-    Parameter,
-    Part,
-    Substitution,
-    Text,
-    plain,
-)
+from handrail.gate.bash.expansion import Argv, Expander
+from handrail.gate.bash.syntax import Assignment, Block, Command, Function, may_fail, plain
 from handrail.gate.bash.variables import Variables
 from handrail.gate.context import Context, Stream
+from handrail.gate.environment import affects_programs
 from handrail.gate.words import ANY, Choices, either, is_known, joined
 from handrail.verdict import Kind
 
@@ -59,16 +50,19 @@ class ShellState:
         v = self.variables
         sizes = map(len, (v.arrays, v.associative, v.readonly, v.exported, self.traps))
         functions = sum(map(len, self.functions.values()))
-        return (
-            dict(v.now),
-            v.nounset,
-            v.ifs_changed,
-            self.traps_inherited,
-            self.directories,
-            self.expander.positional,
-            functions,
-            *sizes,
-        )
+        flags = v.nounset, v.ifs_changed, self.traps_inherited
+        return dict(v.now), flags, self.directories, self.expander.positional, functions, *sizes
+
+    def assign_for_command(self, assignment: Assignment, commands: Sequence[Argv], context: Context) -> None:
+        """An assignment before a command sets a variable in that command's environment."""
+        name = assignment.name
+        values = [value for word in assignment.values for value in self.expander.value(word, context)]
+        if name == "IFS" and all(argv[:1] == ("read",) for argv in commands) and "read" not in self.functions:
+            return
+        if assignment.subscript or assignment.appends or any(affects_programs(name, v) for v in values):
+            context.add(Kind.UNKNOWN, f"sets {name} for a program, which may change what it does", "variable")
+        else:
+            self.variables.assign(name, tuple(values) or ("",), context)
 
     def assign(self, assignment: Assignment, context: Context, *, certain: bool = False) -> None:
         name, variables = assignment.name, self.variables
@@ -85,12 +79,5 @@ class ShellState:
             values = joined([either(("", *variables.get(name))), values]) if assignment.appends else values
         if assignment.array or assignment.subscript is not None:
             variables.arrays.add(name)
-        cannot_fail = all(_cannot_fail(part) for word in assignment.values for part in word)
+        cannot_fail = not any(may_fail(part) for word in assignment.values for part in word)
         variables.assign(name, values, context, certain=certain and cannot_fail and not self.traps)
-
-
-def _cannot_fail(part: Part) -> bool:
-    plain_variable = isinstance(part, Parameter) and not (
-        part.operator or part.prefix or part.subscript is not None
-    )
-    return plain_variable or isinstance(part, Text | Substitution)

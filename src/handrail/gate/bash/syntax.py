@@ -47,6 +47,13 @@ def plain(word: Word) -> str:
     return ""
 
 
+def may_fail(part: Part) -> bool:
+    """An expansion can fail unless it is text, a substitution or a plain variable."""
+    if isinstance(part, Parameter):
+        return bool(part.operator or part.prefix) or part.subscript is not None
+    return isinstance(part, Arithmetic)
+
+
 @dataclass
 class Assignment:
     name: str

@@ -81,9 +81,8 @@ class Variables:
             )
             context.add(Kind.UNKNOWN, f'{summary} (compare with [ "$x" -gt 1 ], or use awk)', "arithmetic")
         elif re.search(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--", expression):
-            for name in {before or after for before, after in _ASSIGNED.findall(expression)}.intersection(
-                names
-            ):
+            assigned = {before or after for before, after in _ASSIGNED.findall(expression)}
+            for name in assigned.intersection(names):
                 self.assign(name, (NUMBER,), context)
 
     def _is_number(self, name: str) -> bool:

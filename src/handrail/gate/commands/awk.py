@@ -55,12 +55,8 @@ def check(program: str, argv: Sequence[str], context: Context) -> None:
 
 def prints_integers(program: str) -> bool:
     """This is true if the program has one rule, which only prints with %d or %.0f."""
-    return bool(
-        re.fullmatch(
-            r'(END|BEGIN|NR\s*==\s*[0-9]+|/[\w^: ]+/)?\s*\{\s*printf[ (]+"%(d|\.0f)(\\n)?"\s*,[^{};\n#"]*\}',
-            program.strip(),
-        )
-    )
+    form = r'(END|BEGIN|NR\s*==\s*[0-9]+|/[\w^: ]+/)?\s*\{\s*printf[ (]+"%(d|\.0f)(\\n)?"\s*,[^{};\n#"]*\}'
+    return bool(re.fullmatch(form, program.strip()))
 
 
 def _ends_line(token: str) -> bool:

@@ -18,17 +18,8 @@ from handrail.verdict import Kind
 _JOINERS = ("(", ")", "!", ",")
 _RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
 _FILE_WRITERS = {"-fprint": 1, "-fprint0": 1, "-fls": 1, "-fprintf": 2}
-_UNSELECTIVE = {
-    "-type",
-    "-xdev",
-    "-mount",
-    "-depth",
-    "-mindepth",
-    "-maxdepth",
-    "-print",
-    "-delete",
-    *_RUNNERS,
-}
+_TRAVERSAL = ("-xdev", "-mount", "-depth", "-mindepth", "-maxdepth")
+_UNSELECTIVE = {"-type", "-print", "-delete", *_TRAVERSAL, *_RUNNERS}
 
 
 @dataclass
@@ -46,11 +37,8 @@ class _Expression:
             names = []
         else:
             names = [values[0] for name, values in self.terms[:until] if name == "-name" and values]
-        name = (
-            re.sub(r"(\[.*\]|[*?])+", NAME, names[0])
-            if names and re.fullmatch(r"[^\\]{1,255}", names[0])
-            else NAME
-        )
+        is_plain = names and re.fullmatch(r"[^\\]{1,255}", names[0])
+        name = re.sub(r"(\[.*\]|[*?])+", NAME, names[0]) if is_plain else NAME
         if not is_known(name.replace(NAME, "")):
             name = NAME
         shallow = [values for term, values in self.terms if term == "-maxdepth"] == [["1"]]
@@ -73,14 +61,8 @@ def judge(argv: Sequence[str], rule: Rule, context: Context, run: Run) -> Stream
     if expression.has("-delete"):
         _check_tree_removal(expression, context)
         only = not expression.problem and not expression.has(*_RUNNERS)
-        context.add(
-            Kind.WRITE,
-            f"deletes files under {where}",
-            "find: -delete",
-            argv=argv,
-            paths=[ANY],
-            files_only=only,
-        )
+        summary = f"deletes files under {where}"
+        context.add(Kind.WRITE, summary, "find: -delete", argv=argv, paths=[ANY], files_only=only)
     elif not expression.problem:
         needs = {need for start in expression.starts for need in files.needs_to_see(start, context)}
         needs.update(

@@ -67,9 +67,7 @@ def is_near(form: Form, arguments: Arguments) -> bool:
 def _nearly_reads(rule: Rule, arguments: Arguments) -> bool:
     """A read with a word that is not understood is unknown, rather than the rule's catch-all write."""
     reading = (form for form in rule.forms if form.kind is Kind.READ and form.required)
-    return bool(arguments.problems or arguments.maybe_options) and any(
-        _has_options(form, arguments) for form in reading
-    )
+    return not arguments.understood and any(_has_options(form, arguments) for form in reading)
 
 
 def _is_tame(form: Form, rule: Rule) -> bool:

@@ -19,6 +19,10 @@ class Arguments:
     after_dashes: list[str] = field(default_factory=list)  # the operands that follow `--`
     ends_in_operand: bool = False
 
+    @property
+    def understood(self) -> bool:
+        return not (self.problems or self.maybe_options)
+
     def has(self, *names: str) -> bool:
         return any(name in names for name, _ in self.options)
 

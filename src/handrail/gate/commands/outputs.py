@@ -23,10 +23,8 @@ _MEMORY_FIELD = re.compile(r"(/\^?(Mem|Swap):?/|NR\s*==\s*[23])\s*\{\s*print\s+\
 
 
 def output(found: Match, stdin: Stream) -> Stream:
-    if (
-        any(word.strip(NUMBER + SEVERAL) for word in found.arguments.maybe_options)
-        and "name" not in found.form.tags
-    ):
+    has_unknown_option = any(word.strip(NUMBER + SEVERAL) for word in found.arguments.maybe_options)
+    if has_unknown_option and "name" not in found.form.tags:
         return Stream()  # an unknown option could change it
     if found.arguments.has("-V", "-h") and found.form.tags & {"number", "filter", "memory"}:
         return Stream()  # it may print its version or its help

@@ -45,9 +45,7 @@ class Checker:
         """This is true if the command changes only files that the script has made with mktemp."""
         found = self.found
         changed = [word for role, word in found.roles if role in _WRITE_MODES]
-        sure = "scratch" in found.form.tags and not (
-            found.arguments.problems or found.arguments.maybe_options
-        )
+        sure = "scratch" in found.form.tags and found.arguments.understood
         return sure and bool(changed) and all(map(files.is_scratch, changed))
 
     def check_all(self) -> None:
@@ -108,15 +106,11 @@ class Checker:
     def _copy(self, word: str, *, is_target: bool) -> None:
         if remote := re.match(r"(?:rsync://)?(?:[^/:@]+@)?([^/:]+):|rsync://([^/]+)", word):
             self.needs.add(Need.NETWORK)
-            (network.judge_sending if is_target else network.judge_download)(
-                remote[1] or remote[2], self.context
-            )
+            judge = network.judge_sending if is_target else network.judge_download
+            judge(remote[1] or remote[2], self.context)
         elif is_target:
-            files.check_write(
-                word,
-                WriteMode.RECURSIVE if self.found.arguments.has("--delete") else WriteMode.REPLACE,
-                self.context,
-            )
+            mode = WriteMode.RECURSIVE if self.found.arguments.has("--delete") else WriteMode.REPLACE
+            files.check_write(word, mode, self.context)
             self.paths.append(self.context.absolute(word))
         else:
             files.check_read(word, self.context, recursive=True)
@@ -172,10 +166,8 @@ class Checker:
     def _with_input(self, argv: list[str]) -> list[list[str]]:
         """This returns the commands that xargs builds from its input."""
         arguments, lines = self.found.arguments, self.context.stdin.lines
-        if arguments.has("-a", "--arg-file", "-d", "--delimiter") and arguments.value("-d") not in (
-            "\\n",
-            "\n",
-        ):
+        splits_lines = arguments.value("-d") in ("\\n", "\n")
+        if arguments.has("-a", "--arg-file", "-d", "--delimiter") and not splits_lines:
             lines = (ANY,)
         elif lines not in ((ANY,), (NUMBER,)) and not arguments.has("-0", "--null"):
             lines = (*lines, FRAGMENT)  # file names are split at blanks

@@ -75,13 +75,8 @@ def _method(call: Call, base: Value, name: str) -> Values:
     ):
         return _function(call, Imported(f"{base.name}.{name}"))
     plain = not call.spread and not call.named
-    if (
-        name == "append"
-        and isinstance(base, FixedList | Collection)
-        and base.origin
-        and plain
-        and len(call.positional) == 1
-    ):
+    appends = name == "append" and plain and len(call.positional) == 1
+    if appends and isinstance(base, FixedList | Collection) and base.origin:
         call.frame.memory.append(base.origin, call.positional[0])
         return UNKNOWN
     if isinstance(base, Collection) and base.entries and name in ("keys", "values", "items"):
@@ -176,11 +171,8 @@ def _act(call: Call, name: str) -> Values:
         call.escape()
         return (Imported("xml.etree.ElementTree.Tree"),)
     if name in library.OPENERS:
-        _open(
-            call,
-            words(call.argument(0, "file", "filename")),
-            words(call.argument(1, "mode", default=(Text("r"),))),
-        )
+        modes = words(call.argument(1, "mode", default=(Text("r"),)))
+        _open(call, words(call.argument(0, "file", "filename")), modes)
     elif name in library.WRITERS:
         _write(call, name, [words(call.argument(0, "path", "name", "src")), words(call.argument(1, "dst"))])
     elif name in library.ACTIONS:

@@ -44,10 +44,8 @@ class Evaluator(Frame):
             if isinstance(value, Imported) and not library.is_pure(value.name):
                 name = value.name.removeprefix("builtins.")
                 listed = library.is_listed(value.name)
-                self.unknown(
-                    node,
-                    f"passes {name} as a value" if listed else f"uses {name}, for which there is no rule",
-                )
+                why = f"passes {name} as a value" if listed else f"uses {name}, for which there is no rule"
+                self.unknown(node, why)
         return union(_CONSTANTS.get(v.name, UNKNOWN[0]) if isinstance(v, Imported) else v for v in values)
 
     def iterate(self, node: ast.expr) -> Values:
@@ -186,9 +184,8 @@ class Evaluator(Frame):
         return values
 
     def _call(self, node: ast.Call) -> Values:
-        spread = any(isinstance(a, ast.Starred) for a in node.args) or any(
-            k.arg is None for k in node.keywords
-        )
+        starred = any(isinstance(argument, ast.Starred) for argument in node.args)
+        spread = starred or any(keyword.arg is None for keyword in node.keywords)
         positional = [self.track(argument) for argument in node.args]
         named = {
             keyword.arg or f"**{i}": self.track(keyword.value) for i, keyword in enumerate(node.keywords)
@@ -218,11 +215,8 @@ class Evaluator(Frame):
         found: Values = ()
         for value in self.track(container):
             if isinstance(index, ast.Slice):
-                found += (
-                    (Collection(elements((value,)), node),)
-                    if isinstance(value, FixedList | Collection)
-                    else UNKNOWN
-                )
+                is_list = isinstance(value, FixedList | Collection)
+                found += (Collection(elements((value,)), node),) if is_list else UNKNOWN
             elif (
                 isinstance(value, FixedList) and isinstance(index, ast.Constant) and type(index.value) is int
             ):

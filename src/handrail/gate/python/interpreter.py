@@ -115,10 +115,8 @@ class Interpreter(Evaluator):
                 module, name = alias.name, alias.asname or alias.name.partition(".")[0]
                 value = module if alias.asname else name
             if module not in library.MODULES or alias.name == "*" or not library.is_listed(value):
-                self.unknown(
-                    node,
-                    f"imports {value if module in library.MODULES else module}, for which there is no rule",
-                )
+                imported = value if module in library.MODULES else module
+                self.unknown(node, f"imports {imported}, for which there is no rule")
             self.memory.parses_settings |= module == "configparser"
             self.memory.bind(self.scope, name, (Imported(value),))
 

@@ -184,22 +184,9 @@ CONNECTORS = _names(
 )
 XML_PARSER = "xml.etree.ElementTree.parse"  # its tree can write a file, so is held to the rule for modules
 
-_LISTED = PURE.union(
-    INSPECTORS,
-    OPENERS,
-    RUNNERS,
-    SHELL_RUNNERS,
-    CODE_LOADERS,
-    WRITERS,
-    ACTIONS,
-    CONSTRUCTORS,
-    CONNECTORS,
-    [XML_PARSER],
-)
-MODULES = frozenset(name.rsplit(".", depth)[0] for name in _LISTED for depth in (1, 2, 3)) - {
-    "Path",
-    "builtins",
-}
+_ACTING = OPENERS.union(RUNNERS, SHELL_RUNNERS, CODE_LOADERS, WRITERS, ACTIONS, CONNECTORS, [XML_PARSER])
+_LISTED = PURE | INSPECTORS | CONSTRUCTORS | _ACTING
+MODULES = {name.rsplit(".", depth)[0] for name in _LISTED for depth in (1, 2, 3)} - {"Path", "builtins"}
 
 
 def is_pure(name: str) -> bool:

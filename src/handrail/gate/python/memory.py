@@ -123,15 +123,11 @@ def _is_large(value: Value) -> bool:
     while waiting and count < _MAX_PARTS:
         part = waiting.pop()
         count += 1
-        for choices in (
-            part.items
-            if isinstance(part, FixedList)
-            else [part.items, part.entries]
-            if isinstance(part, Collection)
-            else ()
-        ):
-            count += isinstance(part, FixedList) and not choices
-            waiting += choices
+        if isinstance(part, FixedList):
+            count += part.items.count(())
+            waiting += (item for choices in part.items for item in choices)
+        elif isinstance(part, Collection):
+            waiting += part.items + part.entries
     return count >= _MAX_PARTS
 
 

@@ -13,9 +13,8 @@ MAX_SESSIONS = 64  # a caller; clients often leave theirs open, so the one longe
 class CallerLimits:
     def __init__(self, app: ASGIApp, calls: int) -> None:
         self._app = app
-        self._most = (
-            2 * calls + MAX_SESSIONS
-        )  # each call, an answer to its question, and each session's stream
+        # Each call may have an answer to its question under way, and each session a stream.
+        self._most = 2 * calls + MAX_SESSIONS
         self._open: Counter[str] = Counter()
         self._sessions: defaultdict[str, dict[str, None]] = defaultdict(dict)  # by last use
 
