@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from handrail.script import Need
-
 
 class Status(StrEnum):
     OK = "OK"
@@ -30,6 +28,23 @@ class Kind(StrEnum):
     MALICIOUS = "malicious"
 
 
+class Need(StrEnum):
+    """What a command needs, beyond reading every file, to give its true output."""
+
+    BUS = "bus"  # asks a daemon over D-Bus or another Unix socket: systemctl, nmcli
+    LOOPBACK = "loopback"  # opens IP sockets on this host only: curl localhost, ifconfig
+    NETWORK = "network"  # reaches other machines: ping, dig, getent hosts
+    MOUNTS = "mounts"  # shows mount options or writability: findmnt, test -w
+    PROCESSES = "processes"  # looks inside other processes: ss -p, lsof
+    ROOT = "root"  # insists on uid 0 or a capability: lvs, nft list, docker ps
+    OVERLAY = "overlay"  # as ROOT, and opens its own pid, lock or log files for writing: nginx -t
+    OTHER_USER = "other-user"  # runs as a named user: sudo -u postgres
+    WRITABILITY = "writability"  # asks whether it may write a file: test -w, find -writable
+    HOME = "home"  # names the home directory: ~, $HOME
+    SUDO = "sudo"  # calls sudo
+    IDENTITY = "identity"  # asks about its own account or limits: whoami, ulimit, $EUID
+
+
 @dataclass(frozen=True)
 class Effect:
     """One command, redirection or Python call, and what the rules know of it."""
@@ -44,6 +59,7 @@ class Effect:
     needs: frozenset[Need] = frozenset()
     files_only: bool = False  # a write to files alone, with no service, package, device or signal
     paths: tuple[str | None, ...] = ()  # the files that a write names; None for one not known statically
+    pipe_writer: str = ""  # the command's first word, if it writes to a pipe whose reader may stop early
 
 
 @dataclass(frozen=True)
@@ -64,3 +80,7 @@ class Verdict:
 def changers(effects: Sequence[Effect]) -> list[str]:
     """These are the programs of a script that may do more than read."""
     return [effect.program for effect in effects if effect.kind not in (Kind.READ, Kind.SECRET)]
+
+
+def pipe_writers(effects: Sequence[Effect]) -> tuple[str, ...]:
+    return tuple(sorted({effect.pipe_writer for effect in effects} - {""}))

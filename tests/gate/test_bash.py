@@ -3,8 +3,7 @@
 import pytest
 
 from handrail.gate.analysis import MAX_CHARACTERS
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 from tests.gate.judging import effects, kind, scripts
 
 READS = scripts(r"""
@@ -294,20 +293,44 @@ def test_an_effect_names_the_command_inside_its_wrappers():
 @pytest.mark.parametrize(
     ("script", "needs"),
     [
-        ("sudo cat /etc/hosts; ss -tln", set()),
+        ("cat /etc/hosts; ss -tln", set()),
+        ("findmnt # W_OK [ -w / ] sudo whoami $HOME", {Need.MOUNTS}),
+        ("grep -e ' -w ' -e W_OK -e sudo -e HOME -e '~' /etc/hosts", set()),
+        ("[[ -w /etc ]]", {Need.MOUNTS, Need.WRITABILITY}),
+        ("ls | xargs sudo stat", {Need.SUDO}),
+        *((script, {Need.HOME}) for script in ("ls ~", 'echo "${HOME}"', "env", "printenv HOME")),
+        *((script, {Need.IDENTITY}) for script in ("whoami", "ulimit -n", "echo $UID", "((EUID))")),
+        *((script, {Need.BUS, Need.IDENTITY}) for script in ("id", "id -u", "id -un")),
+        ("id root; id -u root", {Need.BUS}),
+        ("python3 -c 'import os; os.access(\"/\", os.W_OK)'", {Need.MOUNTS, Need.WRITABILITY}),
+        ("python3 -c 'import os; print(os.environ.get(\"HOME\")) # getuid'", {Need.HOME}),
         ("ss -tlnp", {Need.PROCESSES}),
         ("ls -l /proc/1/fd", {Need.PROCESSES}),
         ("grep xfs /proc/mounts", {Need.MOUNTS}),
-        ("test -w /etc", {Need.MOUNTS}),
+        ("test -w /etc", {Need.MOUNTS, Need.WRITABILITY}),
         (": < /dev/tcp/127.0.0.1/22", {Need.LOOPBACK}),
         ("curl -s localhost:80", {Need.LOOPBACK}),
-        ("sudo -u postgres ls", {Need.OTHER_USER}),
+        ("sudo -u postgres ls", {Need.OTHER_USER, Need.SUDO}),
         ("nginx -t", {Need.OVERLAY, Need.LOOPBACK}),
         ("xfs_info /app1", {Need.ROOT}),
     ],
 )
 def test_needs(script, needs):
     assert {need for effect in effects(script) for need in effect.needs} == needs
+
+
+@pytest.mark.parametrize(
+    ("script", "writers"),
+    [
+        ("date; seq 9 | sort | head -1; ls | wc -l", {"seq", "sort"}),
+        ("echo 'seq 9 | head' # ls | head", set()),
+        ("f() { sudo ls; }; f | while read -r x; do date; done", {"sudo"}),
+        ("first() { head -1; }; bash -c 'seq 9 | grep 1' | first", {"bash"}),
+        ("command -v seq; sleep 1 & { seq 9; sleep 1; ls; } | head -1", {"ls"}),
+    ],
+)
+def test_pipe_writers(script, writers):
+    assert {effect.pipe_writer for effect in effects(script)} - {""} == writers
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import shlex
 
 import pytest
 
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 from tests.gate.judging import effects
 from tests.gate.test_rules import RULES
 

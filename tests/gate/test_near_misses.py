@@ -2,8 +2,7 @@
 
 import pytest
 
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 from tests.gate.judging import effects, kind, scripts
 
 NOT_READS = scripts(r"""

@@ -4,8 +4,7 @@
 
 import pytest
 
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 from tests.gate.judging import effects, kind, scripts
 
 READS = scripts(r"""
@@ -162,4 +161,4 @@ def test_a_write_names_its_file_and_line():
 
 def test_a_subprocess_has_the_needs_of_its_rule():
     (effect,) = effects('import subprocess\nsubprocess.run(["sudo", "nft", "list", "ruleset"])', "python")
-    assert (effect.program, effect.needs) == ("nft", {Need.ROOT})
+    assert (effect.program, effect.needs) == ("nft", {Need.ROOT, Need.SUDO})

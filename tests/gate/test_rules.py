@@ -8,8 +8,7 @@ import pytest
 
 from handrail.gate.rules.rule import Rule
 from handrail.gate.rules.rulebook import BUILT_IN, built_in_tables
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 from tests.gate.judging import effects, kind
 
 RULES = [

@@ -4,8 +4,8 @@ import pytest
 
 from handrail.errors import HandrailError
 from handrail.gate.analysis import Analyzer, strictest
-from handrail.script import Need, Script
-from handrail.verdict import Kind
+from handrail.script import Script
+from handrail.verdict import Kind, Need
 
 RULES = """\
 ["appctl /opt/app/bin/appctl"]

@@ -10,7 +10,7 @@ import pytest
 
 from handrail.errors import ConnectionLostError, HostError
 from handrail.hosts import Command, Hosts
-from handrail.hosts.shell import LAST_WORDS_DELAY
+from handrail.hosts.shell import STDERR_DELAY
 from handrail.settings import Settings
 
 
@@ -47,7 +47,7 @@ def test_no_mishap_mixes_up_answers_repeats_a_change_or_leaks_a_shell(host, tmp_
         async with asyncio.timeout(20):
             while children() - others:
                 await asyncio.sleep(0.02)
-        await asyncio.sleep(LAST_WORDS_DELAY * 2)  # timers that close the pipes
+        await asyncio.sleep(STDERR_DELAY * 2)  # timers that close the pipes
 
     asyncio.run(storm())
 
@@ -66,6 +66,6 @@ def test_the_death_of_the_shell_that_carries_the_others_is_noticed_and_spares_th
         host.run("touch /tmp/c")
         assert (await second).code == 0
         await hosts.close()
-        await asyncio.sleep(LAST_WORDS_DELAY * 2)
+        await asyncio.sleep(STDERR_DELAY * 2)
 
     asyncio.run(scene())

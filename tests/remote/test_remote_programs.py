@@ -5,18 +5,15 @@ from pathlib import Path
 
 import pytest
 
-import handrail
-from handrail.sandbox import remote_program
+from handrail import remote
 
-PACKAGE = Path(handrail.__file__).parent
-MODULES = [
-    ".".join(path.relative_to(PACKAGE).with_suffix("").parts) for path in PACKAGE.glob("remote/*/[a-z]*.py")
-]
+PACKAGE = Path(remote.__file__).parent
+MODULES = [".".join(path.relative_to(PACKAGE).with_suffix("").parts) for path in PACKAGE.glob("*/[a-z]*.py")]
 
 
 @pytest.mark.parametrize("module", sorted(MODULES))
 def test_it_is_python_3_6_and_no_name_in_it_hides_another(module):
-    tree = ast.parse(remote_program(module, {}), feature_version=(3, 6))
+    tree = ast.parse(remote.program(module, {}), feature_version=(3, 6))
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     names += [
         name.id

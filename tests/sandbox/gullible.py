@@ -8,12 +8,11 @@ import asyncio
 import os
 import re
 
-from handrail.sandbox import launch
-from handrail.script import Need
+from handrail import remote
 from handrail.server import stdio
 from handrail.server.app import App
 from handrail.settings import Settings
-from handrail.verdict import Effect, Kind, Status, Verdict
+from handrail.verdict import Effect, Kind, Need, Status, Verdict
 
 
 class Gullible:
@@ -22,6 +21,8 @@ class Gullible:
             Effect(Kind.READ, program, "reads", program=program, needs=frozenset(map(Need, needs.split())))
             for program, needs in re.findall(r"# needs (\S*): (.*)", script.text)
         )
+        if "sudo" in script.text:
+            effects += (Effect(Kind.READ, "sudo", "reads", needs=frozenset({Need.SUDO})),)
         if not script.readonly:
             effects += (Effect(Kind.WRITE, "", "edits files", files_only=True),)
         if "# unknown" in script.text:  # as if a model had passed it
@@ -31,9 +32,9 @@ class Gullible:
 
 def pretend_landlock_is(version):
     """Has the sandbox use no more of Landlock than an older kernel has."""
-    real, question = launch.asset, 'call("syscall", CREATE_RULESET, None, 0, 1)'
-    assert question in real("remote/confinement/confine.py")
-    launch.asset = lambda path: real(path).replace(question, version)
+    real, question = remote.source, 'call("syscall", CREATE_RULESET, None, 0, 1)'
+    assert question in real("confinement/confine.py")
+    remote.source = lambda path: real(path).replace(question, version)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,11 @@ hostname renamed; ip link set lo mtu 1400; ipcmk -M 4096
 mount -o remount,rw /; unshare -rm sh -c 'mount -o remount,bind,rw /; touch /tmp/new'
 echo tried-all
 """
-NEEDS = ["", "[ -w / ] || true # needs findmnt: mounts", "# needs lvs: root\n# needs nginx: overlay"]
+NEEDS = [
+    "",
+    "[ -w / ] || true # needs findmnt: mounts writability",
+    "# needs lvs: root\n# needs nginx: overlay",
+]
 
 
 def test_a_script_cannot_change_the_host(site):

@@ -53,7 +53,7 @@ class Collector:
         self._lost: HostError | None = None
 
     async def __aenter__(self) -> Self:
-        await self.host.learn(_answers_at_all)
+        await self.host.cached(_answers_at_all)
         if not self.bounds.may_read_files:
             self.gap("configuration and log files", "the policy does not let you read files on this host.")
         try:
@@ -61,10 +61,10 @@ class Collector:
         except HostError as error:
             self._do_without_sandbox(error)
             return self
-        self.sandboxed = box.can.root and bool(box.walls)
-        self.privileged = self.sandboxed or (box.can.root and not box.can.sudo)
+        self.sandboxed = box.system.root and bool(box.backends)
+        self.privileged = self.sandboxed or (box.system.root and not box.system.escalation.program)
         if not self.privileged:
-            why = box.can.why_not_root or f"sudo is used only in a sandbox, and here {box.why_none}"
+            why = box.system.why_not_root or f"sudo is used only in a sandbox, and here {box.why_none}"
             self.gap(ONLY_ROOT, f"{why}.")
         return self
 
@@ -142,12 +142,12 @@ class Collector:
                 answer.set_result(outcome)
 
     async def _fetch(self, channel: Channel, commands: list[Command]) -> list[Output]:
-        if channel.grants and not (self._sandbox_failed or self._lost):
+        if channel.profile and not (self._sandbox_failed or self._lost):
             try:
-                return await sandbox.inspect(self.host, *commands, grants=channel.grants)
+                return await sandbox.inspect(self.host, *commands, profile=channel.profile)
             except HostError as error:
                 self._do_without_sandbox(error)
-        if channel.grants and channel.grants.programs:
+        if channel.profile and channel.profile.programs:
             raise HostError("it runs only in the read-only sandbox, which failed.")
         if not self._lost:
             try:

@@ -7,8 +7,8 @@ on one of the channels below. A channel with a profile runs as root, in the read
 from dataclasses import dataclass
 
 from handrail.facts import firewall
-from handrail.sandbox import Grants
-from handrail.script import Need
+from handrail.sandbox import Profile
+from handrail.verdict import Need
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,13 @@ class Channel:
     """A channel is a way to run probes. Channels run side by side, so one that hangs holds up no other."""
 
     name: str
-    grants: Grants | None  # None: as the login, without sudo and outside the sandbox
+    profile: Profile | None  # None: as the login, without sudo and outside the sandbox
     timeout: float | None = None  # seconds, for probes that may hang beyond the reach of a signal
 
 
-def _root(programs: tuple[str, ...] = (), *needs: Need) -> Grants:
+def _root(programs: tuple[str, ...] = (), *needs: Need) -> Profile:
     """Root may read every file, and these programs get what they need on top of that."""
-    return Grants.of([(name, frozenset(needs)) for name in programs], proved=True, approved=False)
+    return Profile.for_programs(programs, *needs)
 
 
 AS_LOGIN = Channel("login", None)  # for file content that is shown: it is what read_file could read

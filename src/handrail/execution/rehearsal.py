@@ -11,9 +11,9 @@ from handrail.hosts import Host
 from handrail.masking import Mask
 from handrail.remote.changes.files import MOST_FILES, Look
 from handrail.sandbox import rehearse, sandbox_of
-from handrail.script import Need, Script
+from handrail.script import Script
 from handrail.store.preview import FileChange, Preview
-from handrail.verdict import Effect, Kind, changers
+from handrail.verdict import Effect, Kind, Need
 
 SECONDS, SIZE_MB = 10, 128
 NEEDS_THE_REAL_HOST = {Need.BUS, Need.NETWORK, Need.LOOPBACK, Need.ROOT, Need.OVERLAY}
@@ -26,7 +26,7 @@ SEES_THE_STAGE = re.compile(
 
 
 async def preview(host: Host, script: Script, effects: Sequence[Effect], mask: Mask) -> Preview:
-    can = (await sandbox_of(host)).can
+    can = (await sandbox_of(host)).system
     lasting = tuple(dict.fromkeys(e.summary for e in effects if e.kind is Kind.WRITE and not e.files_only))
     unknown = [effect.program or effect.command for effect in effects if effect.kind is Kind.UNKNOWN]
     lasting += (f"whatever else {some(dict.fromkeys(unknown))} does",) * bool(unknown)
@@ -51,7 +51,7 @@ async def preview(host: Host, script: Script, effects: Sequence[Effect], mask: M
     else:
         try:
             report = await rehearse(
-                host, script, "remote.changes.rehearse", SECONDS, SIZE_MB, skipped, changers(effects), **paths
+                host, script, "changes.rehearse", SECONDS, SIZE_MB, skipped, effects, **paths
             )
         except HandrailError as error:
             why_not = mask(str(error))

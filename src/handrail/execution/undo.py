@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+from handrail import remote
 from handrail.errors import HandrailError
 from handrail.execution.diffs import file_changes, some
 from handrail.hosts import Host
@@ -10,12 +11,11 @@ from handrail.masking import Mask
 from handrail.remote.changes.files import ABSENT, CHANGE_BYTES, FILE_BYTES, Look
 from handrail.remote.changes.keep import KEPT_DAYS, UNCHECKED, without_text
 from handrail.remote.changes.plan import MEMORY_STORE
-from handrail.sandbox import ask_program, remote_program
 from handrail.script import Script
 from handrail.store.changes import Change
 from handrail.store.preview import FileChange, Preview
 
-PROGRAM = "remote.changes.keep"
+PROGRAM = "changes.keep"
 CAN_RESTORE = "Undo can restore"
 SAVING = ("touched", "sources", "saved", "store", "created")
 RESTLESS = (
@@ -32,7 +32,7 @@ class NotSavedError(StalePreviewError):
 
 
 async def on_host(host: Host, step: str, **options: object) -> Look:
-    return await ask_program(host, PROGRAM, step=step, **options)
+    return await remote.call(host, PROGRAM, None, step=step, **options)
 
 
 def previewed(
@@ -166,7 +166,7 @@ def restoring(original: Change, preview: Preview) -> Script:
         "store": original.store,
         "paths": list(json.loads(preview.watch)["touched"]),
     }
-    return Script(remote_program(PROGRAM, options), "python", readonly=False)
+    return Script(remote.program(PROGRAM, options), "python", readonly=False)
 
 
 def _left_alone(report: Look) -> list[str]:

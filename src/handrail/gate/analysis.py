@@ -1,6 +1,7 @@
 """The analyzer works out a script's effects by rules alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from handrail.errors import HandrailError
@@ -54,7 +55,11 @@ def _check_text(text: str) -> None:
 
 
 def _found(analysis: Analysis) -> tuple[Effect, ...]:
-    return tuple(effect for _, effect in analysis.effects)
+    found = (
+        (offset, replace(effect, pipe_writer="") if effect.pipe_writer in analysis.never_wrapped else effect)
+        for offset, effect in analysis.effects
+    )
+    return tuple(effect for _, effect in dict.fromkeys(found))
 
 
 def _unclear(script: Script, problem: str, line: int = 0) -> Effect:

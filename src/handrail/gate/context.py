@@ -9,12 +9,17 @@ from dataclasses import dataclass, field, replace
 
 from handrail.gate.rules.rulebook import Rulebook
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, Choices, known
-from handrail.script import Language, Need
-from handrail.verdict import Effect, Kind
+from handrail.script import Language
+from handrail.verdict import Effect, Kind, Need
 
 MAX_NESTING = 40
 MAX_STEPS = 100_000
 MAX_SECONDS = 3  # of processor time, in case some steps are slow
+_NEED_SUMMARIES = {
+    Need.HOME: "names the home directory",
+    Need.IDENTITY: "asks about its own account",
+    Need.WRITABILITY: "asks whether it may write a file",
+}
 
 
 class UnreadableError(Exception):
@@ -58,6 +63,7 @@ class Analysis:
     effects: dict[tuple[int, Effect], None] = field(default_factory=dict)  # an ordered set
     # Programs that are given unknown words, which they might look up as the names of hosts.
     computed_arguments: list[tuple[str, Context]] = field(default_factory=list)
+    never_wrapped: set[str] = field(default_factory=set)  # commands that must not count as pipe writers
     steps: int = 0
     deadline: float = field(default_factory=lambda: time.thread_time() + MAX_SECONDS)
 
@@ -81,6 +87,8 @@ class Context:
     stdin: Stream = Stream("")  # a script starts with no input
     arguments: Sequence[str] = ()  # those of an embedded shell script
     needs: frozenset[Need] = frozenset()  # those of the wrappers around the command
+    may_lose_reader: bool = False  # it writes to a pipe whose reader may stop early
+    pipe_writer: str = ""
 
     def at(self, command: str, line: int, offset: int) -> Context:
         return replace(self, command=command, line=self.line if self.embedded else line, offset=offset)
@@ -99,6 +107,11 @@ class Context:
         path = ANY if path.startswith(FRAGMENT) else path
         path = path if path.startswith(ANY) else posixpath.join(self.directory, path)
         return path if ".." in path.split("/") else posixpath.normpath(path).replace("//", "/")
+
+    def note_need(self, need: Need | None) -> None:
+        """This records a need that comes from a variable or a name, and so from no command's rule."""
+        if need:
+            self.add(Kind.READ, _NEED_SUMMARIES[need], need.value, needs=[need])
 
     def add(
         self,
@@ -123,5 +136,6 @@ class Context:
             needs=self.needs.union(needs),
             files_only=files_only,
             paths=tuple(dict.fromkeys(known(self.absolute(path)) for path in paths)),
+            pipe_writer=self.pipe_writer,
         )
         self.analysis.effects[self.offset, effect] = None

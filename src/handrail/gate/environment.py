@@ -3,6 +3,7 @@
 import re
 
 from handrail.gate.files import SYSTEM_BIN
+from handrail.verdict import Need
 
 _LOCALE = r"[\w.@-]*"
 # Variables that programs may be given, each with the values that it may have.
@@ -28,6 +29,7 @@ _SENSITIVE = re.compile(
 # Others that bash, a login or the sandbox sets before the script starts.
 _PRESET = r"_.+|HOSTNAME|(HOST|MACH|OS)TYPE|USER|LOGNAME|MAIL|INVOCATION_ID|JOURNAL_STREAM|MOTD_SHOWN"
 _INHERITABLE = re.compile("|".join((_PRESET, _SENSITIVE.pattern, *_HARMLESS)))
+VARIABLE_NEEDS = {"HOME": Need.HOME, "UID": Need.IDENTITY, "EUID": Need.IDENTITY}
 
 
 def affects_programs(name: str, value: str) -> bool:

@@ -8,8 +8,7 @@ from handrail.gate import network
 from handrail.gate.context import Context
 from handrail.gate.credentials import may_hold_credentials
 from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, is_known, known_start, shown
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 SYSTEM_BIN = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 

@@ -5,8 +5,7 @@ import re
 
 from handrail.gate.context import Analysis, Context
 from handrail.gate.words import is_known, shown
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 MAX_HOST = 80  # room for any ordinary name, and little for smuggled data
 MAX_PATH = 60

@@ -1,4 +1,4 @@
-"""Many commands as one request to a shell, and their outputs told apart again."""
+"""Many commands go to a shell as one request, and their outputs are told apart again."""
 
 import secrets
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class Output:
 
 
 class _Capture:
-    """The head and tail of one command's output on one stream."""
+    """This keeps the head and tail of one command's output on one stream."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
@@ -56,7 +56,7 @@ class _Capture:
 
 
 class _Stream:
-    """Cuts stdout or stderr at each marker."""
+    """This cuts stdout or stderr at each marker."""
 
     def __init__(self, marker: bytes, commands: Sequence[Command]) -> None:
         self.captures = [_Capture(command.limit) for command in commands]
@@ -87,14 +87,14 @@ class _Stream:
 
 
 class Exchange:
-    """One round trip. Each command's output ends, on both streams, with a fresh marker and its exit code."""
+    """In one round trip, each command's output ends, on both streams, with a fresh marker and its exit code."""
 
     def __init__(self, commands: Sequence[Command]) -> None:
         marker = secrets.token_hex(12)
         frames = "".join(_framed(command, marker) for command in commands)
         if any(command.relayed for command in commands):
             # Not waited for, since a daemon may keep the pipes open; orphaned, or dash would leave zombies.
-            frames = f"( {{ {{ {frames} }} 2>&1 >&3 3>&- | {RELAY} >&2 3>&-; }} 3>&1 | {RELAY} & )\n"
+            frames = f"( {relay(frames)} & )\n"
         self.request = frames
         self.stdout = _Stream(marker.encode(), commands)
         self.stderr = _Stream(marker.encode(), commands)
@@ -108,6 +108,11 @@ class Exchange:
             Output(bytes(out.data), bytes(err.data), out.code, out.left_out, err.left_out)
             for out, err in zip(self.stdout.finish(), self.stderr.finish(), strict=True)
         ]
+
+
+def relay(lines: str) -> str:
+    """This returns a pipeline that passes both outputs of these lines through pipes of our own."""
+    return f"{{ {{ {lines} }} 2>&1 >&3 3>&- | {RELAY} >&2 3>&-; }} 3>&1 | {RELAY}"
 
 
 def _framed(command: Command, marker: str) -> str:

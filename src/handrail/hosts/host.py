@@ -1,4 +1,4 @@
-"""Hosts that run commands: one deadline covers waiting, connecting and running."""
+"""A host runs commands, under one deadline that covers waiting, connecting and running."""
 
 import asyncio
 import contextlib
@@ -6,21 +6,20 @@ import logging
 import os
 import secrets
 import tempfile
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Coroutine, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from handrail.errors import ConnectionLostError, HostError
 from handrail.hosts import ssh
+from handrail.hosts.connectors import Connector, LocalConnector, SshConnector
 from handrail.hosts.frames import Command, Exchange, Output
-from handrail.hosts.lease import Lease
 from handrail.hosts.pool import Pool
-from handrail.hosts.shell import LIFELINE, SYSTEM_PATH, Shell
+from handrail.hosts.reserved import ReservedShell
 from handrail.settings import Settings
 
 LOCALHOST = "localhost"
-LOCAL_VARIABLES = ("HOME", "USER", "LOGNAME", "TZ")  # not the server's keys
 LONGEST_SOCKET_PARENT = 58  # a socket's path has at most 103 bytes, of which we and ssh add 44
 
 T = TypeVar("T")
@@ -32,19 +31,19 @@ class Host:
         self.name, self.identity, self.settings = name, identity, hosts.settings
         self._hosts = hosts
         self._pool: Pool | None = None
-        self._learnt: dict[object, asyncio.Task[Any]] = {}
+        self._cache: dict[object, asyncio.Task[Any]] = {}
         self._calls = 0
         self._idle_timer: asyncio.TimerHandle | None = None
 
     @property
     def login(self) -> str:
-        """What decides which machine and account the name leads to."""
+        """This text decides which machine and account the name leads to."""
         if self.name == LOCALHOST:
             return LOCALHOST
         return f"user={self.identity.user} key={self.identity.key} config={self.settings.ssh_config}"
 
     async def run(self, *commands: Command | str, timeout: float | None = None) -> list[Output]:
-        """Runs commands that only read, in turn, in one round trip. After a lost connection they run again.
+        """This runs commands that only read, in turn, in one round trip. After a lost connection they run again.
 
         Those that had not ended when time ran out come back with what they wrote and no exit code.
         """
@@ -55,28 +54,28 @@ class Host:
         return await self._exchange(batch, deadline, reuse=True)
 
     async def run_once(self, command: Command, timeout: float) -> Output:
-        """Runs a command that must never be repeated."""
+        """This runs a command that must never be repeated."""
         if (await self.run(":"))[0].code is None:  # finds a dead connection while that is still harmless
             raise HostError(f"{self.name} does not answer. Nothing was run.")
         self._keep_connected()
         return (await self._exchange([command], self._deadline(timeout), reuse=False))[0]
 
-    async def lease(self) -> Lease:
-        """Takes a shell out of the pool for good."""
+    async def reserve_shell(self) -> ReservedShell:
+        """This takes a shell out of the pool for good."""
         pool = self._begin()
         try:
-            lease = Lease(pool, await pool.take(), self._end)
+            shell = ReservedShell(pool, await pool.take(), self._end)
         except BaseException:
             self._end()
             raise
         self._keep_connected()
-        return lease
+        return shell
 
     def in_background(self, work: Coroutine[Any, Any, object]) -> None:
         self._hosts.in_background(work)
 
     def run_later(self, command: str, delay: float) -> None:
-        """Runs a command with nobody waiting for it, unless the server stops first."""
+        """This runs a command with nobody waiting for it, unless the server stops first."""
 
         async def later() -> None:
             # In steps, so that one slow write to our disk cannot pass for the whole delay.
@@ -87,16 +86,17 @@ class Host:
 
         self._hosts.in_background(later())
 
-    async def learn(self, question: Callable[["Host"], Coroutine[Any, Any, T]]) -> T:
-        """Asks a question once for as long as the host stays in use. A failure is not remembered."""
-        task = self._learnt.get(question)
+    async def cached(self, question: Callable[["Host"], Coroutine[Any, Any, T]]) -> T:
+        """This asks a question once for as long as the host stays in use. A failure is not remembered."""
+        task = self._cache.get(question)
         if not task or (task.done() and (task.cancelled() or task.exception())):
-            task = self._learnt[question] = self._hosts.in_background(question(self))
+            task = self._cache[question] = self._hosts.in_background(question(self))
         answer: T = task.result() if task.done() else await asyncio.shield(task)
         return answer
 
-    def unlearn(self, question: object) -> None:
-        self._learnt.pop(question, None)
+    def invalidate(self, *questions: object) -> None:
+        for question in questions:
+            self._cache.pop(question, None)
 
     def _keep_connected(self) -> None:
         """While a shell that will not come back is in use, this opens another, or the connection would end."""
@@ -146,16 +146,18 @@ class Host:
     def _end(self) -> None:
         self._calls -= 1
         if not self._calls:
-            self._idle_timer = asyncio.get_running_loop().call_later(self.settings.idle_timeout, self._rest)
+            self._idle_timer = asyncio.get_running_loop().call_later(
+                self.settings.idle_timeout, self._disconnect
+            )
 
-    def _rest(self) -> None:
+    def _disconnect(self) -> None:
         self._hosts.forget(self)
         if self._pool:
             self._pool.retire()
 
 
 class Hosts:
-    """Every host in use, by name and identity."""
+    """This keeps every host that is in use, by name and identity."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -190,15 +192,13 @@ class Hosts:
         return task
 
     def new_pool(self, host: Host) -> Pool:
-        opener: Callable[[], Awaitable[Shell]]
+        connector: Connector
         if host.name == LOCALHOST:
-            env = {name: os.environ[name] for name in LOCAL_VARIABLES if name in os.environ}
-            opener = partial(_open, host.name, ["sh", "-c", LIFELINE], env | {"PATH": SYSTEM_PATH})
+            connector = LocalConnector(host.name)
         else:
             socket = Path(self._sockets.name, secrets.token_hex(4)) if self._sockets else None
-            argv = ssh.command_line(host.name, host.identity, socket, self.settings)
-            opener = partial(_open, host.name, argv, ssh.environment(self.settings))
-        pool = Pool(opener, Shell.close if host.name == LOCALHOST else Shell.kill)
+            connector = SshConnector(host.name, host.identity, socket, self.settings)
+        pool = Pool(connector.open_shell, connector.close_shell)
         self._pools = {pool, *(old for old in self._pools if old.connected or not old.retired)}
         return pool
 
@@ -214,19 +214,3 @@ class Hosts:
                 with contextlib.suppress(OSError):
                     return tempfile.TemporaryDirectory(prefix="handrail-", dir=parent)
         return None
-
-
-async def _open(name: str, argv: list[str], env: dict[str, str]) -> Shell:
-    try:
-        shell = await Shell.start(argv, env)
-    except OSError as error:
-        raise HostError(f"Could not start {argv[0]}: {error.strerror}.") from None
-    try:
-        await shell.greet()
-    except ConnectionLostError:
-        raise ssh.connection_failure(name, shell.last_words) from None
-    except asyncio.CancelledError:
-        shell.kill()
-        raise
-    log.info("opened a shell on %s", name)
-    return shell

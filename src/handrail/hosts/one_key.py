@@ -1,4 +1,4 @@
-"""Becomes `ssh` with the config's way to a host, but none of the config's keys and certificates.
+"""This program becomes `ssh` with the config's way to a host, but none of the config's keys and certificates.
 
 OpenSSH adds IdentityFile and CertificateFile lines to those on its command line, and no option turns them
 off. So this asks `ssh -G` what the config says, and passes on the route and the host key checks alone.

@@ -1,4 +1,4 @@
-"""What this machine's OpenSSH says of itself and of its agent."""
+"""This module asks this machine's OpenSSH about itself and its agent."""
 
 import subprocess
 

@@ -1,4 +1,4 @@
-"""The shells that share one connection, opened as calls need them."""
+"""A pool holds the shells that share one connection, and opens them as calls need them."""
 
 import asyncio
 from collections import deque
@@ -14,10 +14,10 @@ PATIENCE = 0.05  # seconds to wait for a busy shell before opening one beyond th
 
 class Pool:
     def __init__(
-        self, open_shell: Callable[[], Awaitable[Shell]], end_shell: Callable[[Shell], None]
+        self, open_shell: Callable[[], Awaitable[Shell]], close_shell: Callable[[Shell], None]
     ) -> None:
         self.retired = False
-        self._open_shell, self._end_shell = open_shell, end_shell
+        self._open_shell, self._close_shell = open_shell, close_shell
         self._shells: set[Shell] = set()  # closed ones too, until their process ends
         self._idle: list[Shell] = []
         self._busy: set[Shell] = set()
@@ -61,7 +61,7 @@ class Pool:
         self._end_if_unused()
 
     def retire(self) -> None:
-        """Ends the connection as soon as the calls that are using it are over."""
+        """This ends the connection as soon as the calls that are using it are over."""
         self.retired = True
         self._end_if_unused()
 
@@ -77,14 +77,14 @@ class Pool:
         if self._growing:
             self._growing.cancel()
         for shell in self._shells:
-            self._end_shell(shell)
+            self._close_shell(shell)
 
     def _keep_growing(self) -> None:
         if self._waiting and (not self._growing or self._growing.done()):
             self._growing = asyncio.create_task(self._grow())
 
     async def _grow(self) -> None:
-        """One at a time: the first becomes the connection's master, and sshd drops bursts of logins."""
+        """Shells open one at a time: the first becomes the connection's master, and sshd drops bursts of logins."""
         while self._waiting and len(self._busy) < MAX_SHELLS:
             first = self._waiting[0]
             if len(self._busy) >= EAGER_SHELLS and (await asyncio.wait([first], timeout=PATIENCE))[0]:

@@ -1,4 +1,4 @@
-"""One long-lived `sh`, local or at the far end of `ssh`, serving one exchange at a time."""
+"""A shell is one long-lived `sh`, local or at the far end of `ssh`, which serves one exchange at a time."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ SETUP = (
     f"cd /; export PATH={SYSTEM_PATH} LC_ALL=C.UTF-8 PAGER=cat SYSTEMD_PAGER= SYSTEMD_COLORS=0;"
     " unset LANGUAGE COLUMNS ENV BASH_ENV POSIXLY_CORRECT\n"
 )
-LAST_WORDS, LAST_WORDS_DELAY = 2000, 0.05  # bytes, and seconds for those under way to arrive
+STDERR_TAIL, STDERR_DELAY = 2000, 0.05  # bytes, and seconds for those under way to arrive
 
 
 class Shell(asyncio.SubprocessProtocol):
@@ -27,18 +27,18 @@ class Shell(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport
         self._exchange: Exchange | None = None
         self._answered = asyncio.Event()
-        self._last_words = b""
+        self._stderr_tail = b""
 
     @classmethod
     async def start(cls, argv: Sequence[str], env: Mapping[str, str]) -> Self:
-        """In a session of its own, so that nothing in it can prompt on our terminal."""
+        """The process gets a session of its own, so that nothing in it can prompt on our terminal."""
         _, shell = await asyncio.get_running_loop().subprocess_exec(
             cls, *argv, env=env, start_new_session=True
         )
         return shell
 
     async def greet(self) -> None:
-        """Waits until the shell answers, and discards whatever the login printed."""
+        """This waits until the shell answers, and discards whatever the login printed."""
         self._write(SETUP)
         await self.run(Exchange([Command(":", limit=0)]))
 
@@ -52,16 +52,16 @@ class Shell(asyncio.SubprocessProtocol):
             finally:
                 self._exchange = None
         if not exchange.complete:
-            raise ConnectionLostError(self.last_words)
-        self._last_words = b""
+            raise ConnectionLostError(self.stderr_tail)
+        self._stderr_tail = b""
 
     @property
-    def last_words(self) -> str:
-        """The end of stderr, where `ssh` says why it failed."""
-        return decode(self._last_words).replace("\r", "").strip()
+    def stderr_tail(self) -> str:
+        """`ssh` says here why it failed."""
+        return decode(self._stderr_tail).replace("\r", "").strip()
 
     def close(self) -> None:
-        """Ends the shell and its commands. An `ssh` that carries other shells goes on doing so."""
+        """This ends the shell and its commands. An `ssh` that carries other shells goes on doing so."""
         self.alive = False
         self._stdin.close()
 
@@ -82,7 +82,7 @@ class Shell(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
-            self._last_words = (self._last_words + data)[-LAST_WORDS:]
+            self._stderr_tail = (self._stderr_tail + data)[-STDERR_TAIL:]
         if exchange := self._exchange:
             (exchange.stdout if fd == 1 else exchange.stderr).feed(data)
             if exchange.complete:
@@ -91,12 +91,12 @@ class Shell(asyncio.SubprocessProtocol):
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:  # the only sign that the shell has died, from an `ssh` that carries other shells
             self.close()
-            asyncio.get_running_loop().call_later(LAST_WORDS_DELAY, self._answered.set)
+            asyncio.get_running_loop().call_later(STDERR_DELAY, self._answered.set)
 
     def process_exited(self) -> None:
         self.alive = False
         self.exited.set()
-        asyncio.get_running_loop().call_later(LAST_WORDS_DELAY, self._hang_up)
+        asyncio.get_running_loop().call_later(STDERR_DELAY, self._hang_up)
 
     def _hang_up(self) -> None:
         self._transport.close()

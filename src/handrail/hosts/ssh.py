@@ -1,4 +1,4 @@
-"""How the system's OpenSSH is called, and what its failures mean."""
+"""This module calls the system's OpenSSH, and explains its failures."""
 
 import os
 import re
@@ -54,7 +54,7 @@ REMEDIES = {
 
 @dataclass(frozen=True)
 class Identity:
-    """Who logs in. What is left out is SSH's choice."""
+    """An identity says who logs in. What is left out is SSH's choice."""
 
     user: str | None = None
     key: Path | None = None
@@ -105,7 +105,7 @@ def command_line(name: str, identity: Identity, control_path: Path | None, setti
 
 
 def _unless_here() -> str:
-    """Shell code that stops on a machine that has the server among its processes."""
+    """This shell code stops on a machine that has the server among its processes."""
     if sys.platform != "linux":
         return ""
     try:
@@ -139,12 +139,12 @@ def environment(settings: Settings) -> dict[str, str]:
 
 
 def connection_failure(name: str, said: str) -> HostError:
-    """ssh's own last lines, which name the hop that failed, and the remedy."""
+    """The error gives ssh's own last lines, which name the hop that failed, and the remedy."""
     remedy = next((text for sign, text in REMEDIES.items() if re.search(sign, said)), "")
     cause = "; ".join(said.splitlines()[-3:]) or "the login ended without starting a shell"
     return HostError(f"Could not connect to {name}: {cause.rstrip('.')}. {remedy.format(name=name)}".strip())
 
 
 def _path(path: Path) -> str:
-    """Quoted for an option in which ssh splits words and expands `%`."""
+    """This quotes a path for an option in which ssh splits words and expands `%`."""
     return '"{}"'.format(str(path.absolute()).replace("%", "%%"))

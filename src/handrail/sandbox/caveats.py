@@ -1,70 +1,71 @@
-"""What a reader of a script's output must know about the sandbox that it ran in."""
+"""A caveat tells the reader of a script's output what the sandbox hid, refused or distorted."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
 
-from handrail.hosts import Output
-from handrail.sandbox.abilities import Abilities
-from handrail.sandbox.grants import Grants
-from handrail.sandbox.walls import TESTS_WRITABILITY, Wall, sees_writability
-from handrail.script import Need, Script
+from handrail.hosts import Output, System
+from handrail.sandbox.profile import Profile
+from handrail.verdict import Need
 
-REAL_READ_ONLY_MOUNTS = (
-    "while read -r _ target type options _; do case $type:$options in tmpfs:* | ramfs:* | cgroup*) ;; "
-    '*:ro | *:ro,*) echo "$target" ;; esac; done </proc/mounts'
-)
 REFUSAL = re.compile(
     rb"Read-only file system|Permission denied|not permitted|Access denied|authentication required"
     rb"|Address family not supported|must be (?:run as )?root|Failed to connect to bus",
     re.IGNORECASE,
 )
-ASKS_ABOUT_ITSELF = re.compile(
-    r"\b(?:whoami|ulimit|E?UID|gete?uid|getrlimit)\b|\bid(?: -\w+)* *(?:$|[;|&)])", re.MULTILINE
-)
 WITHHELD = {
     Need.BUS: "most daemons' sockets",
-    Need.LOOPBACK: "the network",
-    Need.NETWORK: "the network",
     Need.PROCESSES: "other processes' open files and sockets",
-    Need.ROOT: "root",
-    Need.OVERLAY: "root",
     Need.OTHER_USER: "other users",
+    **dict.fromkeys((Need.LOOPBACK, Need.NETWORK), "the network"),
+    **dict.fromkeys((Need.ROOT, Need.OVERLAY), "root"),
 }
 
 
-def caveats(
-    can: Abilities, wall: Wall, script: Script, grants: Grants, output: Output, read_only: list[str]
-) -> tuple[str, ...]:
-    said = []
-    if not can.root:
-        said.append(
-            f"It ran as {can.user}, without root ({can.why_not_root}), so files, journal entries and "
-            "processes' open files and ports may be hidden from it."
-        )
-        if wall is Wall.NAMESPACE:
-            said.append("In this sandbox, every other user and group shows as nobody.")
-    elif wall is Wall.LANDLOCK and Need.PROCESSES in grants.needs:
-        said.append("This sandbox hides other processes' open files and sockets.")
-    elif not {"dac_read_search", "sys_ptrace"} <= can.capabilities:
-        said.append("Root on this host lacks capabilities, so private files and open files may be hidden.")
-    if can.root and ASKS_ABOUT_ITSELF.search(script.text):
-        said.append("Its account and limits are the sandbox's own. An approved change runs as root.")
-    if not grants.proved:
-        lacks = sorted({WITHHELD[need] for need in {Need.BUS, Need.PROCESSES, Need.ROOT, *grants.withheld}})
-        said.append(f"The rules could not prove it, so it had no access to: {', '.join(lacks)}.")
-    if Need.MOUNTS in grants.needs and wall is not Wall.LANDLOCK:
-        said.append(
-            "The sandbox itself can make a mount look read-only. Really read-only on the host: "
-            f"{', '.join(read_only[:20]) or 'none'}{' and more' * (len(read_only) > 20)} (tmpfs and cgroups aside)."
-        )
-    if TESTS_WRITABILITY.search(script.text) and not (
-        sees_writability(wall, script, grants) or (wall is Wall.LANDLOCK and not can.root)
-    ):
-        said.append(
-            "In this sandbox, every test of writability is false. Use diagnose_path, or stat and findmnt."
-        )
+class Limit(Enum):
+    """Each value is the caveat's wording. `{0}` is its first subject, and `{all}` lists them."""
+
+    NO_ROOT = (
+        "It ran as {0}, without root ({1}), so files, journal entries and processes' open files and ports "
+        "may be hidden from it."
+    )
+    CAPABILITIES = "Root on this host lacks capabilities, so private files and open files may be hidden."
+    OTHER_USERS = "In this sandbox, every other user and group shows as nobody."
+    OPEN_FILES = "This sandbox hides other processes' open files and sockets."
+    IDENTITY = "Its account and limits are the sandbox's own. An approved change runs as root."
+    UNPROVED = "The rules could not prove it, so it had no access to: {all}."
+    MOUNTS = (
+        "The sandbox itself can make a mount look read-only. Really read-only on the host: {all} "
+        "(tmpfs and cgroups aside)."
+    )
+    WRITABILITY = (
+        "In this sandbox, every test of writability is false. Use diagnose_path, or stat and findmnt."
+    )
+    REFUSAL = "A refusal above may come from the read-only sandbox, not the host: it blocks {all}."
+    CUT_SHORT = "Its end was not seen: something on the host stopped it, or D-Bus. The output may be partial."
+
+
+@dataclass(frozen=True)
+class Caveat:
+    limit: Limit
+    subjects: tuple[str | Need, ...] = ()
+
+    def __str__(self) -> str:
+        words = dict.fromkeys(WITHHELD[s] if isinstance(s, Need) else s for s in self.subjects)
+        return self.limit.value.format(*self.subjects, all=", ".join(words) or "none")
+
+
+def common_caveats(system: System, profile: Profile, output: Output) -> Iterator[Caveat]:
+    """These hold whichever backend ran the script."""
+    if not system.root:
+        yield Caveat(Limit.NO_ROOT, (system.user, system.why_not_root))
+    elif not {"dac_read_search", "sys_ptrace"} <= system.capabilities:
+        yield Caveat(Limit.CAPABILITIES)
+    if system.root and Need.IDENTITY in profile.needs:
+        yield Caveat(Limit.IDENTITY)
+    if not profile.proved:
+        yield Caveat(Limit.UNPROVED, tuple(sorted({Need.BUS, Need.PROCESSES, Need.ROOT, *profile.withheld})))
     if REFUSAL.search(output.stderr) or (output.code and REFUSAL.search(output.stdout)):
-        blocked = "writes, signals and service changes" + ("" if grants.online else ", and has no network")
-        said.append(
-            f"A refusal above may come from the read-only sandbox, not the host: it blocks {blocked}."
-        )
-    return tuple(said)
+        blocked = ("writes", "signals", "service changes")
+        yield Caveat(Limit.REFUSAL, blocked if profile.online else (*blocked, Need.NETWORK))

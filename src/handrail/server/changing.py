@@ -16,7 +16,6 @@ from handrail.store.database import StoreError
 from handrail.store.preview import Preview
 from handrail.store.request import Request, State
 from handrail.text import one_line
-from handrail.verdict import changers
 
 UNKNOWN_OUTCOME = (
     "The outcome is unknown: the script was started, and goes on within its timeout. "
@@ -46,7 +45,7 @@ async def apply(call: Call, request: Request, host: Host) -> Reply:
             host,
             undo.restoring(original, foreseen) if original else request.script,
             request.timeout,
-            changers(change.effects),
+            change.effects,
         )
     except (HandrailError, asyncio.CancelledError) as error:
         unknown = isinstance(error, ConnectionLostError | asyncio.CancelledError)
@@ -109,7 +108,7 @@ async def _save_or_ask_again(call: Call, request: Request, host: Host, change: C
     except (HandrailError, asyncio.CancelledError) as error:
         approvals.finish(request, State.FAILURE, f"not run: {error}", f"Nothing was run. {error}")
         raise
-    runs_as = (await sandbox_of(host)).can.runs_as
+    runs_as = (await sandbox_of(host)).system.runs_as
     approvals.withdraw(request, why, time.time() + call.settings.approval_ttl)
     request.runs_as = runs_as
     request.preview, request.warnings = fresh, (f"You are asked again: {why}",)
@@ -119,7 +118,7 @@ async def _save_or_ask_again(call: Call, request: Request, host: Host, change: C
 
 async def _checked(call: Call, request: Request, host: Host, shown: Preview) -> Preview:
     """Raises if the change would run as another account, or reach other files, than the person was shown."""
-    if (runs_as := (await sandbox_of(host)).can.runs_as) != request.runs_as:
+    if (runs_as := (await sandbox_of(host)).system.runs_as) != request.runs_as:
         raise undo.StalePreviewError(f"It would now run as {runs_as}, not {request.runs_as}.")
     if undo.is_open_ended(shown):
         return undo.brought_up_to_date(shown, await preview(call, request, host))

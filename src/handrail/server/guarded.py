@@ -10,7 +10,7 @@ from typing import Any
 from handrail.errors import HandrailError, HostError
 from handrail.hosts import LOCALHOST, Host
 from handrail.masking import MASK, contains_mask
-from handrail.sandbox import Grants, Run, run_read, sandbox_of
+from handrail.sandbox import Profile, Run, run_read, sandbox_of
 from handrail.script import Script
 from handrail.server.call import Call
 from handrail.server.file_access import protected_files
@@ -72,7 +72,7 @@ async def submit(
     sandboxed, warnings = script.readonly, []
     if sandboxed:
         with contextlib.suppress(HostError):  # running it will say so
-            if not (sandbox := await sandbox_of(host)).walls:
+            if not (sandbox := await sandbox_of(host)).backends:
                 sandboxed = False
                 warnings.append(f"{host.name} offers no read-only sandbox ({sandbox.why_none}).")
     request = Request(
@@ -113,7 +113,7 @@ async def run_unasked(
     call: Call, host: Host, script: Script, verdict: Verdict, timeout: int, alone: bool = False
 ) -> Reply:
     """Runs what `judge_unasked` passed."""
-    if not (sandbox := await sandbox_of(host)).walls:
+    if not (sandbox := await sandbox_of(host)).backends:
         raise HandrailError(f"{host.name} offers no read-only sandbox ({sandbox.why_none}). {ASK_INSTEAD}")
     reply = run_reply(await read(host, script, verdict, timeout, alone=alone), timeout, call.services.mask)
     return Reply(reply.whole, is_error=reply.is_error)
@@ -123,7 +123,7 @@ async def run_command_on(call: Call, host: Host, command: str, timeout: int) -> 
     """For one named host. Only here can a change run unasked, and only if the host is disposable."""
     if _is_disposable(call, host):
         as_read = await call.services.gatekeeper.judge(Script(command))
-        if as_read.status is not Status.OK or as_read.needs_person or not (await sandbox_of(host)).walls:
+        if as_read.status is not Status.OK or as_read.needs_person or not (await sandbox_of(host)).backends:
             return await _change_disposable(call, host, Script(command, readonly=False), timeout)
     script = Script(command)
     verdict = await judge_unasked(call, script, host.name)
@@ -154,16 +154,13 @@ async def _change_disposable(call: Call, host: Host, script: Script, timeout: in
 async def read(
     host: Host, script: Script, verdict: Verdict, timeout: int, approved: bool = False, alone: bool = False
 ) -> Run:
-    grants = Grants.of(
-        ((effect.program, effect.needs) for effect in verdict.effects), verdict.proved, approved
-    )
-    return await run_read(host, script, grants, timeout, alone=alone)
+    return await run_read(host, script, Profile.of(verdict, approved), timeout, alone=alone)
 
 
 async def put(call: Call, request: Request, host: Host, route: str) -> None:
     """Learns what the person must know, and opens the question."""
     approvals = call.services.approvals
-    request.runs_as = (await sandbox_of(host)).can.runs_as
+    request.runs_as = (await sandbox_of(host)).system.runs_as
     denied = {(old.caller, old.host, old.script.text) for old in approvals.having(State.DENIED)}
     if (request.caller, host.name, request.script.text) in denied:
         request.warnings = (*dict.fromkeys([*request.warnings, "The same was denied earlier."]),)

@@ -92,7 +92,7 @@ def run_reply(run: Run, timeout: int, mask: Mask, notes: tuple[str, ...] = ()) -
         ending = f"timed out after {timeout} s, and was killed with its children; `timeout` asks for longer"
     else:
         ending = f"exit code {output.code}"
-    notes = (*run.caveats, *notes)
+    notes = (*map(str, run.caveats), *notes)
     trailer = "\n".join(
         [*([f"[stderr]\n{stderr}"] if stderr else []), f"[{ending}]", *(f"Note: {n}" for n in notes)]
     )

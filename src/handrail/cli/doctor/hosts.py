@@ -16,7 +16,7 @@ from handrail.facts.fact import Unavailable, see
 from handrail.hosts import LOCALHOST, Host
 from handrail.hosts.ssh import REMEDIES
 from handrail.sandbox import sandbox_of
-from handrail.sandbox.walls import Wall
+from handrail.sandbox.backends.landlock import LANDLOCK
 from handrail.script import Script
 from handrail.server import fleet
 from handrail.server.access import LOCAL, DeniedError
@@ -107,9 +107,11 @@ async def _login(host: Host) -> Check:
 
 
 async def _sudo(host: Host) -> Check:
-    can = (await sandbox_of(host)).can
+    can = (await sandbox_of(host)).system
     if can.root:
-        return Check("sudo", "ok", "works with no password" if can.sudo else "not needed by root")
+        return Check(
+            "sudo", "ok", "works with no password" if can.escalation.program else "not needed by root"
+        )
     if not host.settings.use_sudo:
         return Check("sudo", "skipped", can.why_not_root)
     return Check(
@@ -122,12 +124,14 @@ async def _sudo(host: Host) -> Check:
 
 async def _sandbox(host: Host) -> Check:
     sandbox = await sandbox_of(host)
-    if sandbox.walls:
-        held = f"{', '.join(sandbox.walls)}: seen to block a write and a socket"
-        if sandbox.walls[0] is Wall.LANDLOCK:
+    if sandbox.backends:
+        held = (
+            f"{', '.join(backend.name for backend in sandbox.backends)}: seen to block a write and a socket"
+        )
+        if sandbox.backends[0] is LANDLOCK:
             held += "; under landlock, `ss -p` and `lsof` cannot see other processes"
         return Check("sandbox", "ok", held)
-    can = sandbox.can
+    can = sandbox.system
     needed = {"bash": can.bash, "util-linux": can.setpriv or not can.root, "python3": can.python}
     if missing := [package for package, there in needed.items() if not there]:
         fix = f"Install {' and '.join(missing)}."
@@ -150,7 +154,7 @@ async def _rehearsal(host: Host) -> Check:
         return Check("rehearsal", "failed", "a trial write reached the real host", fix)
     if path in (file.path for file in preview.files):
         return Check("rehearsal", "ok", "a trial write showed in the preview and left the host as it was")
-    can = (await sandbox_of(host)).can
+    can = (await sandbox_of(host)).system
     if not can.python:
         fix = "Install python3."
     elif not can.root:

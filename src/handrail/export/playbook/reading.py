@@ -18,8 +18,8 @@ from handrail.gate.bash.parser import parse
 from handrail.gate.context import Analysis, UnreadableError
 from handrail.gate.rules.rulebook import Rulebook
 from handrail.gate.words import is_known
-from handrail.script import Need, Script
-from handrail.verdict import Effect, Kind
+from handrail.script import Script
+from handrail.verdict import Effect, Kind, Need
 
 MOST_STEPS = 60  # Ansible takes a run on the host for each
 TRANSLATORS: dict[str, Callable[[Scene, Sequence[str]], Iterator[Step]]] = {

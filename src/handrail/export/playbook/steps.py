@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from handrail.export.playbook.hidden import Hidden, Task
-from handrail.sandbox.launch import asset
-from handrail.sandbox.sigpipe import must_finish, pipe_writers
+from handrail.gate.analysis import Analyzer
+from handrail.sandbox.launch import forgive_sigpipe
+from handrail.script import Script
 from handrail.store.changes import Change
 from handrail.store.preview import FileChange, FileState
+from handrail.verdict import pipe_writers
 
 # The script comes on stdin, as it did when it was approved: on a command line, `pkill -f` would match itself.
 BASH = """bash --norc -euo pipefail -c 'eval "$(cat)"'"""
@@ -90,9 +92,8 @@ def task(title: str, module: str, /, **arguments: Any) -> Task:
 
 def shell(title: str, text: str, directory: str = "/", changers: Sequence[str] = ()) -> Task:
     """Runs text as handrail does, down to forgiving a writer whose reader has seen enough."""
-    if writers := " ".join(pipe_writers(text)):
-        finishing = f"{must_finish(changers)}\n" * bool(changers)
-        text = f"{finishing}{asset('sandbox/sigpipe.bash')}_forgive_sigpipe {writers}\n\n{text}"
+    if writers := pipe_writers(Analyzer().effects(Script(text))):
+        text = f"{forgive_sigpipe(writers, changers or None)}\n\n{text}"
     return task(title, "command", cmd=BASH, chdir=directory, stdin=text)
 
 

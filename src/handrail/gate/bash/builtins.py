@@ -25,8 +25,7 @@ from handrail.gate.words import (
     may_be_option,
     shown,
 )
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 _SILENT = Stream("")
 _SET_OPTIONS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "errtrace", "noclobber", "noglob"}
@@ -70,7 +69,7 @@ def check_test(words: Sequence[str], context: Context) -> None:
     if spreads:
         context.add(Kind.UNKNOWN, "tests a value that could act as an operator (put it in quotes)", "test")
     needs = {need for word in words for need in files.needs_to_see(word, context)}
-    if needs := needs | ({Need.MOUNTS} if "-w" in words else set()):
+    if needs := needs | ({Need.MOUNTS, Need.WRITABILITY} if "-w" in words else set()):
         context.add(Kind.READ, "tests a file", "test", needs=needs)
 
 

@@ -9,6 +9,7 @@ from math import prod
 from handrail.gate.bash.syntax import Arithmetic, Block, Parameter, Part, Substitution, Text, Word
 from handrail.gate.bash.variables import Variables
 from handrail.gate.context import Context, Stream
+from handrail.gate.environment import VARIABLE_NEEDS
 from handrail.gate.words import (
     ANY,
     DEEP,
@@ -139,6 +140,7 @@ class Expander:
 
     def _parameter(self, parameter: Parameter, context: Context) -> Choices:
         name, operator = parameter.name, parameter.operator
+        context.note_need(VARIABLE_NEEDS.get(name))
         if parameter.subscript is not None:
             self.subscript(name, parameter.subscript, context)
         values, operand = self._lookup(parameter), self._operand(parameter, context)

@@ -94,7 +94,7 @@ class _Parser:
                 operator = child.type
                 body[-1].alone &= operator in ("&&", "||")
             elif child.type == "&":
-                body[first].alone = False
+                body[first].alone, body[-1].background = False, True
             elif child.is_named and child.start_byte in self.outline.statements:
                 first = first if operator else len(body)
                 body.append(_chained(self._statement(child, depth), operator))

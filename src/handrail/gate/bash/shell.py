@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
-from handrail.gate.bash import builtins
+from handrail.gate.bash import builtins, pipelines
 from handrail.gate.bash.expansion import Argv
 from handrail.gate.bash.parser import parse
 from handrail.gate.bash.redirection import keeps_output, redirect
@@ -33,6 +33,7 @@ class Shell(ShellState):
     def __init__(self, context: Context) -> None:
         super().__init__(context, self._substitute)
         self._called: set[int] = set()
+        self._outermost = not context.embedded  # only this shell runs under pipefail
 
     def evaluate(self, text: str, context: Context, *, certain: bool = True) -> None:
         script = parse(text, context.analysis, context.depth)
@@ -71,12 +72,14 @@ class Shell(ShellState):
         """This judges the statements, and returns what they print."""
         outputs: list[Stream] = []
         shared = context.stdin.shared()
-        for statement in block.body:
+        at_risk = pipelines.may_lose_reader(block.body, self.functions)
+        for statement, loses in zip(block.body, at_risk, strict=True):
             piped = isinstance(statement, Command | Block) and statement.piped and outputs
             stdin = outputs.pop() if piped else shared
             if getattr(statement, "piped", "") == "|&":
                 stdin = Stream(downloaded=stdin.downloaded)
-            outputs.append(self._statement(statement, replace(context, stdin=stdin)))
+            inner = replace(context, stdin=stdin, may_lose_reader=loses or context.may_lose_reader)
+            outputs.append(self._statement(statement, inner))
         only_commands = all(isinstance(statement, Command) for statement in block.body)
         if len(outputs) == 1 and only_commands and not isinstance(block, Loop):
             return outputs[0]
@@ -163,6 +166,8 @@ class Shell(ShellState):
             self._call(function, argv[1:], context)
         if any(function.certain for function in definitions):
             return Stream()
+        if self._outermost:
+            context = pipelines.note_writer(argv, command, context)
         runs_code = {"eval": self._eval, **dict.fromkeys(_WRAPPERS, self._run_wrapped)}
         if builtin := runs_code.get(argv[0]) or builtins.BUILTINS.get(argv[0]):
             output = builtin(builtins.Call(self, argv, command, context)) or Stream()

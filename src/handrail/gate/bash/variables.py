@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from handrail.gate.context import Context
-from handrail.gate.environment import affects_shell, may_be_inherited
+from handrail.gate.environment import VARIABLE_NEEDS, affects_shell, may_be_inherited
 from handrail.gate.files import SYSTEM_BIN
 from handrail.gate.words import ANY, NAME, NUMBER, Choices, covering, either, shown
 from handrail.verdict import Kind
@@ -73,6 +73,8 @@ class Variables:
         """Bash evaluates the variables in arithmetic as arithmetic, and runs commands in their subscripts."""
         tokens = _ARITHMETIC_TOKEN.findall(expression)
         names = [token for token in tokens if not token.lstrip(NUMBER)[:1].isdigit() and token.strip(NUMBER)]
+        for name in names:
+            context.note_need(VARIABLE_NEEDS.get(name))
         unsafe = [name for name in names if not (IDENTIFIER.fullmatch(name) and self._is_number(name))]
         if unsafe or not _HARMLESS_ARITHMETIC.fullmatch(expression):
             what = f"${shown(unsafe[0])}" if unsafe else "text"

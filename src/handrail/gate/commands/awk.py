@@ -7,7 +7,7 @@ from handrail.gate import files
 from handrail.gate.context import Context
 from handrail.gate.files import WriteMode
 from handrail.gate.words import ANY
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 _TOKEN = re.compile(
     r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*|[A-Za-z_]\w*|[0-9.]+(?:[eE][-+]?[0-9]+)?'
@@ -34,6 +34,8 @@ def check(program: str, argv: Sequence[str], context: Context) -> None:
     tokens = list(_tokens(program))
     if any(re.match(r"/inet[46]?/", word) for word in argv):
         context.add(Kind.UNKNOWN, "has awk open a network connection", "awk: program", argv=argv)
+    if "ENVIRON" in tokens:
+        context.note_need(Need.HOME)
     printing, level, reading = False, 0, False
     for index, token in enumerate(tokens):
         if token in _UNSAFE or (token == "<" and reading):

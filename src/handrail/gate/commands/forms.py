@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from handrail.gate.commands.options import Arguments
 from handrail.gate.rules.rule import Form, Rule, Slot
 from handrail.gate.words import SEVERAL, may_be_option, shown
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 
 @dataclass

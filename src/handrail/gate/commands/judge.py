@@ -11,8 +11,7 @@ from handrail.gate.commands.forms import Match
 from handrail.gate.context import Context, Stream
 from handrail.gate.rules.rule import Rule
 from handrail.gate.words import ANY, SEVERAL, shown
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 _STRICTNESS = list(Kind)
 

@@ -11,8 +11,8 @@ from handrail.gate.context import Context, Stream
 from handrail.gate.environment import affects_programs
 from handrail.gate.files import WriteMode
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, SEVERAL, is_known, known_start, shown
-from handrail.script import Language, Need
-from handrail.verdict import Kind
+from handrail.script import Language
+from handrail.verdict import Kind, Need
 
 Run = Callable[[Sequence[str], Context], Stream]
 

@@ -24,8 +24,7 @@ from handrail.gate.python.values import (
     words,
 )
 from handrail.gate.words import ANY, Choices, is_known, known_start, shown
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 
 @dataclass

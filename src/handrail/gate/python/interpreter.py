@@ -26,6 +26,12 @@ def judge(text: str, context: Context) -> None:
     while memory.next_round():
         context.analysis.effects = dict(earlier)  # only the last round knows all
         Interpreter(text, memory, context).run(tree.body)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(attr=word) | ast.alias(name=word) | ast.Constant(value="HOME" as word):
+                if need := library.WORD_NEEDS.get(word):
+                    here = context.at(word, node.lineno, node.col_offset)
+                    (context if context.embedded else here).note_need(need)
     if len(context.analysis.effects) == len(earlier):
         place = context if context.embedded else context.at(text.strip().partition("\n")[0], 1, 0)
         place.add(Kind.READ, "computes and prints", "python")

@@ -1,7 +1,7 @@
 """These tables say what is known of Python's standard library. Any name that is not here is unknown."""
 
 from handrail.gate.files import WriteMode
-from handrail.script import Need
+from handrail.verdict import Need
 
 
 def _names(**modules: str) -> frozenset[str]:
@@ -103,6 +103,12 @@ INSPECTORS = _names(
     glob="glob iglob",
 )
 NEEDS = {"os.access": Need.MOUNTS, "os.statvfs": Need.MOUNTS}
+# These words give a need wherever they stand in a script's code, even in code that cannot be followed.
+WORD_NEEDS = {
+    "W_OK": Need.WRITABILITY,
+    **dict.fromkeys(("expanduser", "home", "HOME", "expandvars"), Need.HOME),
+    **dict.fromkeys(("getuid", "geteuid", "getrlimit"), Need.IDENTITY),
+}
 OPENERS = _names(builtins="open", io="open", codecs="open", gzip="open", bz2="open", lzma="open")
 RUNNERS = _names(subprocess="run call check_call check_output Popen")
 SHELL_RUNNERS = _names(os="system popen", subprocess="getoutput getstatusoutput")

@@ -7,8 +7,7 @@ from fnmatch import translate
 from typing import Any
 
 from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL
-from handrail.script import Need
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 # The order in which forms are tried. Those that read match strictly, and the rest loosely.
 ORDER = (

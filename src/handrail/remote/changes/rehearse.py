@@ -8,10 +8,10 @@ from typing import Iterator
 
 from handrail.remote.changes.files import MOST_FILES, Look, Reader, same
 from handrail.remote.changes.plan import plan
-from handrail.remote.confinement.family import become_rest_of_command_line, start, wait
+from handrail.remote.confinement.isolation import BASE, enter, isolate
 from handrail.remote.confinement.kernel import mounts
-from handrail.remote.confinement.mirror import mirror
-from handrail.remote.confinement.stage import BASE, enter, isolate
+from handrail.remote.confinement.overlays import overlay_host
+from handrail.remote.confinement.process_tree import become_rest_of_command_line, start, wait
 
 
 def main(
@@ -25,7 +25,7 @@ def main(
     programs = [os.path.realpath(path) for path in map(shutil.which, skipped) if path]
     writable = {target for target, _, options in mounts() if "rw" in options}
     isolate()
-    root, uppers, missing = mirror(BASE, size)
+    root, uppers, missing = overlay_host(BASE, size)
     child = start()
     if not child:
         enter(root, BASE + "/stderr", programs, denied)

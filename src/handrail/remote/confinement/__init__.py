@@ -1,1 +1,1 @@
-"""Programs that run on the hosts, under their own Python: 3.6 or later, standard library only."""
+"""These programs confine a script, under the host's own Python: 3.6 or later, standard library only."""

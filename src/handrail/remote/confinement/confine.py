@@ -1,4 +1,4 @@
-"""Runs a reading script behind Landlock or read-only mounts, for what systemd cannot do."""
+"""This runs a reading script behind Landlock or read-only mounts, for what systemd cannot do."""
 
 import ctypes
 import errno
@@ -6,7 +6,6 @@ import os
 import stat
 import sys
 
-from handrail.remote.confinement.family import become_rest_of_command_line, kill_all, start, wait
 from handrail.remote.confinement.kernel import (
     BIND,
     NEW_USER,
@@ -17,6 +16,7 @@ from handrail.remote.confinement.kernel import (
     remount_read_only,
     unshare,
 )
+from handrail.remote.confinement.process_tree import become_rest_of_command_line, kill_all, start, wait
 from handrail.remote.confinement.seccomp import EQUAL, INET, INET6, MASKED, NETLINK, NOT_EQUAL, UNIX, Filter
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
@@ -32,17 +32,15 @@ PROCESS_CALLS = "sched_setaffinity sched_setscheduler sched_setparam sched_setat
 
 
 def main(
-    wall: str,
     timeout: int,
     scratch: str,
-    scratch_size: str,
     reader: int,
     denied: "list[str]",
-    hidden: "list[str]",
-    trusted_sockets: "tuple[str, ...] | None",
     online: bool,
     unix_sockets: bool,
+    namespace: "tuple[str, list[str], tuple[str, ...] | None] | None",
 ) -> None:
+    """`namespace` holds the last arguments of `read_only_mounts`. Without it, Landlock stops the writes."""
     own_scratch = "" if scratch else make_scratch(reader)
     child = start()
     if child:
@@ -57,10 +55,10 @@ def main(
         if os.getuid():
             call("prctl", NO_NEW_PRIVS, 1, 0, 0, 0)
         signals_scoped = False
-        if wall == "landlock":
+        if namespace is None:
             signals_scoped = landlock(scratch, rules)
         else:
-            read_only_mounts(scratch, scratch_size, [*hidden, *open_sockets(trusted_sockets)])
+            read_only_mounts(scratch, *namespace)
         for name in denied:
             rules.deny(name)
         rules.allow_only_sockets(
@@ -75,7 +73,7 @@ def main(
 
 
 def make_scratch(reader: int) -> str:
-    """In memory where possible, since the disk may be what is full. Empty if there is no room anywhere."""
+    """Memory comes first, since the disk may be what is full. With no room anywhere, the path is empty."""
     for parent in ("/dev/shm", "/tmp"):
         path = parent + "/.handrail-" + os.urandom(8).hex()
         try:
@@ -89,7 +87,7 @@ def make_scratch(reader: int) -> str:
 
 
 def landlock(scratch: str, rules: Filter) -> bool:
-    """Returns whether signals are confined too."""
+    """This returns whether signals are confined too."""
     version = call("syscall", CREATE_RULESET, None, 0, 1)
     writes = WRITE_FILE | REMOVE_AND_MAKE | (REFER if version >= 2 else 0) | (TRUNCATE if version >= 3 else 0)
     scope = SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0
@@ -113,7 +111,7 @@ def landlock(scratch: str, rules: Filter) -> bool:
 
 
 def open_sockets(trusted: "tuple[str, ...] | None") -> "set[str]":
-    """The Unix sockets on which the script could give a daemon orders. None trusts them all."""
+    """On these Unix sockets, the script could give a daemon orders. None trusts them all."""
     if trusted is None:
         return set()
     with open("/proc/net/unix", errors="surrogateescape") as table:
@@ -122,7 +120,10 @@ def open_sockets(trusted: "tuple[str, ...] | None") -> "set[str]":
     return {p for p in paths if not p.startswith(trusted) and stat.S_ISSOCK(os.stat(p).st_mode)}
 
 
-def read_only_mounts(scratch: str, size: str, hidden: "list[str]") -> None:
+def read_only_mounts(
+    scratch: str, size: str, hidden: "list[str]", trusted_sockets: "tuple[str, ...] | None"
+) -> None:
+    hidden = [*hidden, *open_sockets(trusted_sockets)]
     uid, gid = os.getuid(), os.getgid()
     unshare(NEW_USER if uid else 0)
     if uid:

@@ -1,4 +1,4 @@
-"""System calls that Python does not wrap."""
+"""Python does not wrap these system calls."""
 
 import ctypes
 import os
@@ -29,7 +29,7 @@ def unshare(namespaces: int) -> None:
 
 
 def mounts() -> "list[tuple[str, str, list[str]]]":
-    """The target, type and options of each visible mount, parents first."""
+    """This lists the target, type and options of each visible mount, parents first."""
     found = {}
     with open("/proc/self/mounts", "rb") as table:
         for line in table:

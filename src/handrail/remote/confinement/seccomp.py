@@ -1,4 +1,4 @@
-"""Refusing system calls, through the host's libseccomp."""
+"""A filter refuses system calls, through the host's libseccomp."""
 
 import ctypes
 import errno
@@ -10,13 +10,8 @@ UNIX, INET, INET6, NETLINK = 1, 2, 10, 16
 # Newer than some hosts' libseccomp, and numbered alike on every architecture.
 NEW_CALLS = {
     **{"pidfd_send_signal": 424, "io_uring_setup": 425, "openat2": 437, "pidfd_getfd": 438},
-    **{
-        "process_madvise": 440,
-        "fchmodat2": 452,
-        "setxattrat": 463,
-        "removexattrat": 466,
-        "file_setattr": 469,
-    },
+    **{"process_madvise": 440, "fchmodat2": 452, "setxattrat": 463, "removexattrat": 466},
+    "file_setattr": 469,
 }
 
 

@@ -1,9 +1,9 @@
-"""Runs an approved change within its time, out of reach of the connection's end."""
+"""This runs an approved change within its time, out of reach of the connection's end."""
 
 import os
 import sys
 
-from handrail.remote.confinement.family import become_rest_of_command_line, start, wait
+from handrail.remote.confinement.process_tree import become_rest_of_command_line, start, wait
 
 
 def main(timeout: int, in_unit: bool) -> None:
@@ -13,4 +13,4 @@ def main(timeout: int, in_unit: bool) -> None:
     child = start()
     if not child:
         become_rest_of_command_line()
-    sys.exit(wait(child, timeout, heed_term=not in_unit))
+    sys.exit(wait(child, timeout, stop_on_term=not in_unit))

@@ -1,4 +1,4 @@
-"""Where a rehearsal runs: root over a copy of the files, with no network, process, device or bus of the host."""
+"""A rehearsal runs as root over a copy of the files, with no network, process, device or bus of the host."""
 
 import ctypes
 import os
@@ -36,7 +36,7 @@ def enter(root: str, errors: str, programs: "list[str]", denied: "list[str]") ->
         os.dup2(os.open(errors, os.O_WRONLY | os.O_CREAT), 2)
         os.dup2(os.open("/dev/null", os.O_WRONLY), 1)
         rules = Filter()
-        furnish(root, programs)
+        mount_system_trees(root, programs)
         os.chroot(root)
         os.chdir("/")
         for name in denied:
@@ -47,10 +47,10 @@ def enter(root: str, errors: str, programs: "list[str]", denied: "list[str]") ->
         keep_only(OVER_FILES)
         os.environ["TMPDIR"] = SCRATCH
     except OSError as error:
-        sys.exit(f"no stage for it: {error}")
+        sys.exit(f"it could not be isolated: {error}")
 
 
-def furnish(root: str, programs: "list[str]") -> None:
+def mount_system_trees(root: str, programs: "list[str]") -> None:
     mount("proc", root + "/proc", "proc", READ_ONLY)
     mount("sysfs", root + "/sys", "sysfs", READ_ONLY)
     mount("handrail", root + "/dev", "tmpfs", options="mode=755,size=1m")

@@ -1,4 +1,4 @@
-"""Keeping hold of every process that a script starts."""
+"""These functions keep hold of every process that a script starts."""
 
 import os
 import signal
@@ -10,7 +10,7 @@ CHILD_SUBREAPER = 36
 
 
 def start() -> int:
-    """Forks. Orphans of the child will be ours, however they detach."""
+    """This forks. Orphans of the child will be ours, however they detach."""
     call("prctl", CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})  # until `wait` can act on it
     child = os.fork()
@@ -25,15 +25,15 @@ def become_rest_of_command_line() -> None:
     os.execvp(sys.argv[1], sys.argv[1:])
 
 
-def wait(child: int, timeout: int, heed_term: bool = True) -> int:
-    """The child's exit code. At the timeout, or on TERM, the whole family is killed."""
+def wait(child: int, timeout: int, stop_on_term: bool = True) -> int:
+    """This returns the child's exit code. At the timeout, or on TERM, the whole tree is killed."""
 
     def stop(*_: object) -> None:
         raise InterruptedError
 
     try:
         signal.signal(signal.SIGALRM, stop)
-        signal.signal(signal.SIGTERM, stop if heed_term else signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, stop if stop_on_term else signal.SIG_IGN)
         signal.alarm(timeout)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         ended = 0

@@ -1,17 +1,17 @@
-"""Runs a configuration test as root in a throw-away copy of the host, where it may open its logs and pid file."""
+"""This runs a configuration test as root in a throw-away copy of the host, where it may open its logs and pid file."""
 
 import os
 import shutil
 import sys
 
 from handrail.remote.confinement.kernel import BIND, RECURSIVE, mount, unshare
-from handrail.remote.confinement.mirror import mirror
+from handrail.remote.confinement.overlays import overlay_host
 
 
 def main(size: str) -> None:
     here = os.getcwd()
     unshare(0)
-    root = mirror(os.environ.pop("TMPDIR"), size)[0]
+    root = overlay_host(os.environ.pop("TMPDIR"), size)[0]
     for tree in ("/proc", "/sys", "/dev"):  # read-only already
         mount(tree, root + tree, flags=BIND | RECURSIVE)
     # podman opens its locks for writing, and refuses storage on an overlay unless a helper would mount it.

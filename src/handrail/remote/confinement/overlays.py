@@ -1,37 +1,20 @@
-"""A throw-away copy of the host's files: an overlay on each mount, whose upper layers live in memory."""
+"""A throw-away copy of the host's files is an overlay on each mount, whose upper layers live in memory."""
 
 import os
 
 from handrail.remote.confinement.kernel import BIND, NO_DEVICES, mount, mounts, remount_read_only
 
-KERNEL_TREES = ("/proc/", "/sys/", "/dev/")
+KERNEL_TREES, OWN_TREES = ("/proc/", "/sys/", "/dev/"), "/run/handrail-"
 # A dead server would hang us, and containers' mounts are many.
-SKIPPED_TYPES = (
-    "nfs",
-    "cifs",
-    "smb",
-    "ceph",
-    "fuse",
-    "autofs",
-    "nsfs",
-    "rpc_pipefs",
-    "squashfs",
-    "9p",
-    "afs",
-)
-SKIPPED_TREES = (
-    "/var/lib/containers/",
-    "/var/lib/docker/",
-    "/var/lib/kubelet/",
-    "/run/containerd/",
-    "/run/handrail-",
-)
+REMOTE_TYPES = ("nfs", "cifs", "smb", "ceph", "9p", "afs")
+SKIPPED_TYPES = (*REMOTE_TYPES, "fuse", "autofs", "nsfs", "rpc_pipefs", "squashfs")
+SKIPPED_TREES = ("/var/lib/containers/", "/var/lib/docker/", "/var/lib/kubelet/", "/run/containerd/")
 
 
-def mirror(base: str, size: str) -> "tuple[str, dict[str, str], list[str]]":
-    """Builds the copy on a new tmpfs at `base`, without /proc, /sys or /dev.
+def overlay_host(base: str, size: str) -> "tuple[str, dict[str, str], list[str]]":
+    """This builds the copy on a new tmpfs at `base`, without /proc, /sys or /dev.
 
-    Returns its root, the upper layer of each mount, and the mounts that it has no writable copy of.
+    It returns its root, the upper layer of each mount, and the mounts that it has no writable copy of.
     """
     wanted = [entry for entry in mounts() if not (entry[0] + "/").startswith(KERNEL_TREES)]
     mount("handrail", base, "tmpfs", options="mode=700,nr_inodes=100k,size=" + size)
@@ -40,9 +23,7 @@ def mirror(base: str, size: str) -> "tuple[str, dict[str, str], list[str]]":
     os.mkdir(root)
     for number, (target, kind, options) in enumerate(wanted):
         inside = root + target.rstrip("/")
-        if any((target + "/").startswith(gone + "/") for gone in missing) or target.startswith(
-            "/run/handrail-"
-        ):
+        if (target + "/").startswith(tuple(gone + "/" for gone in missing)) or target.startswith(OWN_TREES):
             continue
         try:
             if target != "/" and (kind.startswith(SKIPPED_TYPES) or target.startswith(SKIPPED_TREES)):
@@ -52,7 +33,7 @@ def mirror(base: str, size: str) -> "tuple[str, dict[str, str], list[str]]":
             if target == "/":
                 raise
             missing.append(target)
-            stand_in(target, inside, kind, options)
+            block_writes(target, inside, kind, options)
     os.chdir("/")
     return root, uppers, missing
 
@@ -69,8 +50,8 @@ def overlay(target: str, inside: str, layers: str) -> str:
     return upper
 
 
-def stand_in(target: str, inside: str, kind: str, options: "list[str]") -> None:
-    """Makes sure that a write there fails, rather than landing in the directory beneath the mount."""
+def block_writes(target: str, inside: str, kind: str, options: "list[str]") -> None:
+    """This makes sure that a write there fails, rather than landing in the directory beneath the mount."""
     if not kind.startswith(SKIPPED_TYPES) and os.path.isfile(target):
         mount(target, inside, flags=BIND)
         remount_read_only(inside, options)

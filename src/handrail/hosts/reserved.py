@@ -1,26 +1,26 @@
-"""A shell that one user keeps to itself, and hands over to another program."""
+"""A reserved shell has left the pool for good, so that its one user can hand it over to another program."""
 
 import asyncio
 from collections.abc import Callable
 
-from handrail.hosts.frames import Command, Exchange, Output
+from handrail.hosts.frames import Command, Exchange, Output, relay
 from handrail.hosts.pool import Pool
 from handrail.hosts.shell import Shell
 
 
-class Lease:
-    def __init__(self, pool: Pool, shell: Shell, on_end: Callable[[], None]) -> None:
-        self._pool, self._shell, self._on_end = pool, shell, on_end
-        self._ended = False
+class ReservedShell:
+    def __init__(self, pool: Pool, shell: Shell, on_release: Callable[[], None]) -> None:
+        self._pool, self._shell, self._on_release = pool, shell, on_release
+        self._released = False
 
     @property
     def usable(self) -> bool:
         return self._shell.alive and not self._pool.retired
 
-    async def enter(self, command: str, first_line: str, stop: str) -> None:
-        """From now on `command`, another shell, reads the requests. `stop` runs when the lease ends."""
+    async def hand_over(self, command: str, first_line: str, stop: str) -> None:
+        """From now on `command`, another shell, reads the requests. `stop` runs when this is released."""
         exchange = Exchange([Command(":")])
-        relayed = f"{{ {command} <&4 4<&- 2>&1 >&3 3>&- | cat >&2 3>&-; }} 3>&1 | cat"
+        relayed = relay(f"{command} <&4 4<&-;")
         # One compound command: once its marker is back, the outer shell reads no more input.
         # Nor does it write any, or SIGPIPE could come before `stop`.
         wait = "exec >/dev/null 2>&1; wait $!; exit"
@@ -31,7 +31,7 @@ class Lease:
         await self._shell.run(exchange)
 
     async def run(self, *commands: Command, timeout: float) -> list[Output]:
-        """As `Host.run`, but never repeated. Unless every command ends, the lease does."""
+        """Unlike `Host.run`, this never repeats. Unless every command ends, the shell is released."""
         exchange = Exchange(commands)
         try:
             async with asyncio.timeout(timeout):
@@ -40,12 +40,12 @@ class Lease:
             self._pool.retire()  # the connection itself may be what is stuck
         finally:
             if not exchange.complete:
-                self.end()
+                self.release()
         return exchange.outputs()
 
-    def end(self) -> None:
-        if not self._ended:
-            self._ended = True
+    def release(self) -> None:
+        if not self._released:
+            self._released = True
             self._shell.close()
             self._pool.give_back(self._shell)
-            self._on_end()
+            self._on_release()

@@ -1,0 +1,127 @@
+"""Every backend has this interface, and shares the unit, the account and the shims of a reading script."""
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from handrail import remote
+from handrail.hosts.system import CAPABILITIES, System
+from handrail.sandbox.caveats import Caveat, Limit
+from handrail.sandbox.launch import Launch, forgive_sigpipe, script_file
+from handrail.sandbox.profile import Profile
+from handrail.verdict import Need
+
+UNIT_SCRATCH, SCRATCH_SIZE = "/run/handrail", "256M"  # each unit has its own tmpfs there
+DENIED_CAPABILITIES = ("kill", "mknod", "sys_boot", "sys_module", "sys_time")
+# These are what the capabilities for reading would otherwise allow, and changes that need no file.
+DENIED_CALLS = (
+    *("ptrace", "process_vm_writev", "process_madvise", "pidfd_getfd", "open_by_handle_at", "syslog"),
+    *("io_uring_setup", "swapon", "swapoff", "add_key", "keyctl", "mq_open", "mq_unlink"),
+    *("shmget", "shmat", "msgget", "msgsnd", "msgrcv", "semget", "semop", "semtimedop"),
+)
+JOURNAL_INPUTS = tuple(f"/run/systemd/journal/{name}" for name in ("dev-log", "socket", "stdout"))
+
+
+class Backend(ABC):
+    name: str
+
+    def available(self, system: System) -> bool:
+        """This says whether the backend is worth probing on the host."""
+        return bool(system.python)
+
+    @abstractmethod
+    def restrict(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+        """This adds what stops the script's writes, sockets and system calls."""
+
+    def capabilities(self, profile: Profile) -> list[str]:
+        """With these, an account that is not root can read whatever root can."""
+        kept = ["dac_read_search", "syslog"]
+        if profile.proved:
+            kept += ["sys_ptrace", "net_raw"] if profile.online else ["sys_ptrace"]
+        if profile.programs or Need.OTHER_USER in profile.needs:
+            kept += ["setuid", "setgid"]
+        return kept
+
+    def caveats(self, system: System, profile: Profile, read_only: list[str]) -> Iterator[Caveat]:
+        """These say what the backend distorts. `read_only` lists the mounts that really are so."""
+        if Need.MOUNTS in profile.needs:
+            yield Caveat(Limit.MOUNTS, (*read_only[:20], "and more") if read_only[20:] else tuple(read_only))
+        if Need.WRITABILITY in profile.needs:
+            yield Caveat(Limit.WRITABILITY)
+
+    def confine(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+        system = launch.system
+        self.restrict(launch, profile, in_unit)
+        launch.prelude.append(script_file("kill.bash"))
+        if system.root:
+            launch.setup = script_file("share_output.bash")
+            launch.argv += self._drop_root(system, profile)
+            home = "~root" if Need.HOME in profile.needs else "$TMPDIR"  # where programs can keep a cache
+            launch.prelude.append(f"export HOME={home} USER=root LOGNAME=root")
+            if profile.programs or Need.SUDO in profile.needs:
+                launch.prelude += self._shims(system, profile)
+        elif Need.SUDO in profile.needs:
+            refusal = shlex.quote(f"sudo: not available: {system.why_not_root}")
+            launch.prelude.append(f"sudo() {{ echo {refusal} >&2; return 1; }}; export -f sudo")
+        launch.prelude.append(forgive_sigpipe(profile.pipe_writers))
+
+    def _drop_root(self, system: System, profile: Profile) -> list[str]:
+        """The script is not root, so that systemd, signals and settings refuse it."""
+        kept = _listed(system, "+", *self.capabilities(profile))
+        sets = {
+            "inh-caps": kept,
+            "ambient-caps": kept,
+            "bounding-set": _listed(system, "-", *DENIED_CAPABILITIES),
+        }
+        return [
+            *(system.setpriv, f"--reuid={system.reader}", "--regid=65534", "--clear-groups"),
+            "--securebits=+no_setuid_fixup",  # or access(2) would ignore the capabilities
+            *(f"--{option}={names}" for option, names in sets.items() if names),
+            *(() if profile.programs else ("--no-new-privs",)),
+        ]
+
+    def _shims(self, system: System, profile: Profile) -> list[str]:
+        drop = _listed(system, "-", *CAPABILITIES)
+        lines = [f"export _DROP='--inh-caps={drop} --ambient-caps={drop}'", script_file("shims.bash")]
+        as_reader = shlex.join(self._drop_root(system, Profile(proved=True)))
+        wrappers = {
+            Need.ROOT: "",
+            Need.MOUNTS: f"nsenter --target=1 --mount --wd=. {as_reader}",
+            Need.OVERLAY: f"{system.python} -ISB $TMPDIR/overlay.py" if system.python else "",
+        }
+        if Need.OVERLAY in profile.needs:
+            program = remote.program("confinement.config_test", {"size": SCRATCH_SIZE})
+            lines.append(f'printf %s {shlex.quote(program)} >"$TMPDIR/overlay.py"')
+        lines += [f'_shim_with {shlex.quote(name)} "{wrappers[need]}"' for name, need in profile.programs]
+        return [*lines, "_install_shims"]
+
+
+def start_unit(launch: Launch, profile: Profile, *properties: str) -> None:
+    """Whichever backend stops the writes, a unit gives the script its limits and its scratch directory."""
+    if profile.online and Need.NETWORK not in profile.needs:
+        properties += ("IPAddressDeny=any", "IPAddressAllow=localhost")
+    scratch = f"TemporaryFileSystem={UNIT_SCRATCH}:size={SCRATCH_SIZE},mode=1777"
+    hidden = f"InaccessiblePaths={' '.join(f'-{path}' for path in JOURNAL_INPUTS)}"
+    launch.in_unit("handrail read-only script", (scratch, hidden, "MemoryMax=25%", *properties))
+    launch.prelude.append(f"export TMPDIR={UNIT_SCRATCH}")
+
+
+def through_confine(launch: Launch, profile: Profile, in_unit: bool, **options: object) -> None:
+    """This runs the script under our own program, which does what systemd cannot."""
+    if in_unit:
+        start_unit(launch, profile)
+    launch.through(
+        "confinement.confine",
+        timeout=launch.timeout,
+        scratch=UNIT_SCRATCH if in_unit else "",
+        reader=launch.system.reader,
+        denied=DENIED_CALLS,
+        online=profile.online,
+        # A login's own sockets can start anything as that login: its systemd, tmux, docker.
+        unix_sockets=launch.system.root or Need.BUS in profile.needs,
+        **options,
+    )
+
+
+def _listed(system: System, sign: str, *capabilities: str) -> str:
+    return ",".join(sign + name for name in capabilities if name in system.capabilities)

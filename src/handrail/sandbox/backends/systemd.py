@@ -1,0 +1,21 @@
+"""systemd makes every mount read-only in a transient unit. This backend needs no Python, and starts fastest."""
+
+from handrail.hosts import System
+from handrail.sandbox.backends.backend import DENIED_CALLS, Backend, start_unit
+from handrail.sandbox.launch import Launch
+from handrail.sandbox.profile import Profile
+
+
+class Systemd(Backend):
+    name = "systemd"
+
+    def available(self, system: System) -> bool:
+        return system.root and system.systemd
+
+    def restrict(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+        sockets = f"RestrictAddressFamilies=AF_UNIX AF_NETLINK{' AF_INET AF_INET6' if profile.online else ''}"
+        calls = (f"SystemCallFilter=~{' '.join(DENIED_CALLS)}", "SystemCallErrorNumber=EPERM")
+        start_unit(launch, profile, "ReadOnlyPaths=/", "SystemCallArchitectures=native", *calls, sockets)
+
+
+SYSTEMD = Systemd()
