@@ -151,6 +151,15 @@ def test_questions_about_processes_and_writability_get_root_s_answers(host, clie
     host.wait_until("! pgrep -r Z")
 
 
+def test_only_a_real_test_of_writability_earns_the_capability_for_it(client):
+    def overrides_permissions(rest):
+        status = run(client, f"findmnt / >/dev/null; grep CapEff /proc/self/status; {rest}").data["result"]
+        return bool(int(status.split()[1], 16) & 2)
+
+    assert overrides_permissions("[ -w /etc ]")
+    assert not overrides_permissions("echo 'test -w /etc' # W_OK")
+
+
 def test_a_change_piped_to_head_still_runs_to_its_end(host, connect):
     answer = connect(host, elicit=allow).change("""cd /srv; mkdir piped; cd piped
         seq 30000 | sudo tee all 2>&1 | head -1

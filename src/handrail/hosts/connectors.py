@@ -45,9 +45,7 @@ class Connector:
 class LocalConnector(Connector):
     def __init__(self, name: str) -> None:
         self.name, self.argv = name, ["sh", "-c", LIFELINE]
-        self.env = {key: os.environ[key] for key in LOCAL_VARIABLES if key in os.environ} | {
-            "PATH": SYSTEM_PATH
-        }
+        self.env = {"PATH": SYSTEM_PATH, **{k: v for k, v in os.environ.items() if k in LOCAL_VARIABLES}}
 
 
 class SshConnector(Connector):

@@ -13,10 +13,8 @@ from handrail.text import decode
 # The newline makes an `ssh` whose reader has died notice.
 LIFELINE = "exec 3>&1; { cat; echo >&3 & kill -s TERM -- -$$; } | { sh 3>&-; kill -s TERM -- -$$; }"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-SETUP = (
-    f"cd /; export PATH={SYSTEM_PATH} LC_ALL=C.UTF-8 PAGER=cat SYSTEMD_PAGER= SYSTEMD_COLORS=0;"
-    " unset LANGUAGE COLUMNS ENV BASH_ENV POSIXLY_CORRECT\n"
-)
+ENVIRONMENT = f"cd /; export PATH={SYSTEM_PATH} LC_ALL=C.UTF-8 PAGER=cat SYSTEMD_PAGER= SYSTEMD_COLORS=0"
+SETUP = f"{ENVIRONMENT}; unset LANGUAGE COLUMNS ENV BASH_ENV POSIXLY_CORRECT\n"
 STDERR_TAIL, STDERR_DELAY = 2000, 0.05  # bytes, and seconds for those under way to arrive
 
 

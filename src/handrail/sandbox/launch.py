@@ -13,15 +13,13 @@ from dataclasses import dataclass, field, replace
 from handrail import remote
 from handrail.errors import HandrailError
 from handrail.hosts import Command, Output, System
-from handrail.hosts.shell import SYSTEM_PATH
+from handrail.hosts.shell import ENVIRONMENT
 from handrail.sandbox.caveats import Caveat
 from handrail.script import Script
 
 GRACE = 4  # seconds beyond the host's own deadline before we stop waiting
 OUTPUT_LIMIT = 128 << 10
-ENVIRONMENT = (
-    f"export PATH={SYSTEM_PATH} LC_ALL=C.UTF-8 PAGER=cat SYSTEMD_PAGER= SYSTEMD_COLORS=0 TERM=dumb; cd /"
-)
+UNIT = ("IgnoreSIGPIPE=no", "KillSignal=SIGKILL", "LogLevelMax=crit")
 
 
 @dataclass(frozen=True)
@@ -51,13 +49,8 @@ class Launch:
     _programs: str = ""  # Python that goes on stdin ahead of the script
 
     def in_unit(self, description: str, properties: Iterable[str]) -> None:
-        always = (
-            f"RuntimeMaxSec={self.timeout}",
-            "IgnoreSIGPIPE=no",
-            "KillSignal=SIGKILL",
-            "LogLevelMax=crit",
-        )
-        self._systemd_run("service", ("--pipe", "--wait"), description, (*always, *properties))
+        properties = (f"RuntimeMaxSec={self.timeout}", *UNIT, *properties)
+        self._systemd_run("service", ("--pipe", "--wait"), description, properties)
 
     def in_scope(self, description: str, properties: Iterable[str]) -> None:
         """A scope only holds and limits its processes, so their exit code does not pass through D-Bus."""
@@ -80,16 +73,15 @@ class Launch:
             raise HandrailError("This host has no bash, which scripts of either type need.")
         if "\0" in script.text:
             raise HandrailError("The script holds a NUL character, which cannot be sent. Nothing was run.")
-        prelude = "\n".join([ENVIRONMENT, *self.prelude, self._interpreter(script)])
+        prelude = "\n".join([f"{ENVIRONMENT} TERM=dumb", *self.prelude, self._interpreter(script)])
         run = f'(eval "$_script"); builtin printf {self.name} >&2' if self.reports_end else 'eval "$_script"'
         loader = f"{self.first_line}{self._programs}{script_file('loader.bash')} {run}\n{prelude}"
         return f"printf '%s\\0' {shlex.join([loader, script.text])} | {self.first_shell}"
 
     def cancellable(self, script: Script, limit: int) -> Command:
         """The script is stopped by the TERM that its shell sends when the caller or the connection goes."""
-        return Command(
-            f"trap {self.stop_as_trap} TERM; {self.command(script)} & wait $!", limit, relayed=True
-        )
+        text = f"trap {self.stop_as_trap} TERM; {self.command(script)} & wait $!"
+        return Command(text, limit, relayed=True)
 
     def timed_out(self, output: Output, started: float) -> bool:
         return output.code is None or (output.code != 0 and time.monotonic() - started >= self.timeout)

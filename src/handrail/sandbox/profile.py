@@ -25,10 +25,8 @@ class Profile:
         effects, writers = verdict.effects, pipe_writers(verdict.effects)
         wanted = frozenset(need for effect in effects for need in effect.needs)
         if verdict.proved:
-            programs = {
-                e.program: need for need in PER_PROGRAM for e in effects if e.program and need in e.needs
-            }
-            return cls(True, wanted, tuple(programs.items()), pipe_writers=writers)
+            shims = {e.program: n for n in PER_PROGRAM for e in effects if e.program and n in e.needs}
+            return cls(True, wanted, tuple(shims.items()), pipe_writers=writers)
         allowed = HARMLESS | {Need.MOUNTS, Need.WRITABILITY} | (ONLINE if approved else set())
         # What the rules could not follow may call sudo.
         return cls(False, wanted & allowed | {Need.SUDO}, (), wanted - allowed, writers)

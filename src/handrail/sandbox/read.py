@@ -45,10 +45,8 @@ async def run_read(
         host.invalidate(probe_system, probe_sandbox)
         if not (await sandbox_of(host)).has_units:
             return await run_read(host, script, profile, timeout, alone, limit)
-    caveats = [
-        *backend.caveats(system, profile, mounts.text.split()),
-        *common_caveats(system, profile, output),
-    ]
+    read_only = mounts.text.split()
+    caveats = [*backend.caveats(system, profile, read_only), *common_caveats(system, profile, output)]
     # systemd-run also ends with 0 when the script is terminated, and when it loses D-Bus.
     if in_unit and output.code == 0:
         before, name, after = output.stderr.rpartition(launch.name.encode())

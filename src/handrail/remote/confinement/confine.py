@@ -6,16 +6,7 @@ import os
 import stat
 import sys
 
-from handrail.remote.confinement.kernel import (
-    BIND,
-    NEW_USER,
-    NO_NEW_PRIVS,
-    call,
-    mount,
-    mounts,
-    remount_read_only,
-    unshare,
-)
+from handrail.remote.confinement.kernel import BIND, NEW_USER, call, mount, mounts, remount_read_only, unshare
 from handrail.remote.confinement.process_tree import become_rest_of_command_line, kill_all, start, wait
 from handrail.remote.confinement.seccomp import EQUAL, INET, INET6, MASKED, NETLINK, NOT_EQUAL, UNIX, Filter
 
@@ -53,7 +44,7 @@ def main(
         scratch = os.environ["TMPDIR"] = scratch or own_scratch
         rules = Filter()
         if os.getuid():
-            call("prctl", NO_NEW_PRIVS, 1, 0, 0, 0)
+            rules.forbid_new_privileges()
         signals_scoped = False
         if namespace is None:
             signals_scoped = landlock(scratch, rules)
@@ -127,11 +118,8 @@ def read_only_mounts(
     uid, gid = os.getuid(), os.getgid()
     unshare(NEW_USER if uid else 0)
     if uid:
-        for name, text in (
-            ("setgroups", "deny"),
-            ("uid_map", f"{uid} {uid} 1"),
-            ("gid_map", f"{gid} {gid} 1"),
-        ):
+        maps = [("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")]
+        for name, text in maps:
             with open("/proc/self/" + name, "w") as setting:
                 setting.write(text)
     for path in filter(os.path.exists, hidden):

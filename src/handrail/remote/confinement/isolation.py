@@ -4,24 +4,13 @@ import ctypes
 import os
 import sys
 
-from handrail.remote.confinement.kernel import (
-    BIND,
-    NEW_IPC,
-    NEW_NET,
-    NEW_PIDS,
-    NEW_UTS,
-    NO_NEW_PRIVS,
-    READ_ONLY,
-    call,
-    mount,
-    remount_read_only,
-    unshare,
-)
+from handrail.remote.confinement.kernel import BIND, READ_ONLY, call, mount, remount_read_only, unshare
 from handrail.remote.confinement.seccomp import INET, INET6, NETLINK, UNIX, Filter
 
 BASE = "/dev/pts"  # a directory that every host has, to mount over in private
 SCRATCH = "/dev/handrail"
 DEVICES = ("null", "zero", "full", "random", "urandom")
+NEW_UTS, NEW_IPC, NEW_PIDS, NEW_NET = (1 << bit for bit in (26, 27, 29, 30))
 DROP_FROM_BOUNDING_SET, CAPABILITY_VERSION = 24, 0x20080522
 OVER_FILES = (0, 1, 3, 4, 6, 7, 31)  # chown, dac_override, fowner, fsetid, setgid, setuid, setfcap
 
@@ -42,7 +31,7 @@ def enter(root: str, errors: str, programs: "list[str]", denied: "list[str]") ->
         for name in denied:
             rules.deny(name)
         rules.allow_only_sockets({UNIX, NETLINK, INET, INET6})  # the others know no namespaces
-        call("prctl", NO_NEW_PRIVS, 1, 0, 0, 0)
+        rules.forbid_new_privileges()
         rules.load()
         keep_only(OVER_FILES)
         os.environ["TMPDIR"] = SCRATCH

@@ -4,10 +4,9 @@ import ctypes
 import os
 
 libc = ctypes.CDLL(None, use_errno=True)
-NEW_MOUNTS, NEW_UTS, NEW_IPC, NEW_USER, NEW_PIDS, NEW_NET = (1 << bit for bit in (17, 26, 27, 28, 29, 30))
+NEW_MOUNTS, NEW_USER = 1 << 17, 1 << 28
 READ_ONLY, NO_SUID, NO_DEVICES, NO_EXEC, REMOUNT = 1, 2, 4, 8, 32
 BIND, RECURSIVE, PRIVATE = 1 << 12, 1 << 14, 1 << 18
-NO_NEW_PRIVS = 38
 
 
 def call(function: str, *arguments: object) -> int:

@@ -4,7 +4,9 @@ import ctypes
 import errno
 import os
 
-ALLOW, FAIL_WITH = 0x7FFF0000, 0x00050000
+from handrail.remote.confinement.kernel import call
+
+ALLOW, FAIL_WITH, NO_NEW_PRIVS = 0x7FFF0000, 0x00050000, 38
 NOT_EQUAL, EQUAL, MASKED = 1, 4, 7
 UNIX, INET, INET6, NETLINK = 1, 2, 10, 16
 # Newer than some hosts' libseccomp, and numbered alike on every architecture.
@@ -39,6 +41,9 @@ class Filter:
             self.deny("socket", (0, MASKED, 0xFFFFFFFF, family), error=errno.EAFNOSUPPORT)
         if UNIX not in families:  # one end of a datagram pair can be pointed at any socket
             self.deny("socketpair", (1, MASKED, 0xE, 2))
+
+    def forbid_new_privileges(self) -> None:
+        call("prctl", NO_NEW_PRIVS, 1, 0, 0, 0)
 
     def load(self) -> None:
         self.check(self.library.seccomp_load(self.context))

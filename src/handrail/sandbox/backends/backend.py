@@ -68,11 +68,8 @@ class Backend(ABC):
     def _drop_root(self, system: System, profile: Profile) -> list[str]:
         """The script is not root, so that systemd, signals and settings refuse it."""
         kept = _listed(system, "+", *self.capabilities(profile))
-        sets = {
-            "inh-caps": kept,
-            "ambient-caps": kept,
-            "bounding-set": _listed(system, "-", *DENIED_CAPABILITIES),
-        }
+        denied = _listed(system, "-", *DENIED_CAPABILITIES)
+        sets = {"inh-caps": kept, "ambient-caps": kept, "bounding-set": denied}
         return [
             *(system.setpriv, f"--reuid={system.reader}", "--regid=65534", "--clear-groups"),
             "--securebits=+no_setuid_fixup",  # or access(2) would ignore the capabilities

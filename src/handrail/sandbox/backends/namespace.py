@@ -9,13 +9,8 @@ from handrail.sandbox.launch import Launch
 from handrail.sandbox.profile import Profile
 
 # These answer an unprivileged caller's questions and take no orders from it.
-QUERY_SOCKETS = (
-    "/run/dbus/",
-    "/run/systemd/userdb/",
-    "/run/systemd/resolve/",
-    "/run/nscd/",
-    "/var/lib/sss/pipes/",
-)
+NAME_SERVICES = ("/run/systemd/userdb/", "/run/systemd/resolve/", "/run/nscd/", "/var/lib/sss/pipes/")
+QUERY_SOCKETS = ("/run/dbus/", *NAME_SERVICES)
 
 
 class Namespace(Backend):
