@@ -77,7 +77,7 @@ def test_firewalld_and_iptables():
 )
 def test_quota_reports(fstype, row):
     assert usage.quotas("/home", fstype).read(printed(f"=user\n{row}\n")) == [
-        usage.Quota("user ann", "KB", 2048, 1024)
+        usage.Quota("user", "ann", "KB", 2048, 1024)
     ]
 
 

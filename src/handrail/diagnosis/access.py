@@ -1,4 +1,4 @@
-"""Whether a user can reach a path, worked out as the kernel would, and what stands in the way."""
+"""These checks work out whether a user can reach a path, worked out as the kernel would, and what stands in the way."""
 
 import difflib
 import shlex
@@ -34,7 +34,7 @@ def allows(node: Node, user: Account, right: str) -> bool:
 
 
 def obstacles(walk: Walk, user: Account, rights: str) -> Iterator[Finding]:
-    """What in modes, ACLs and attributes denies these rights. To write what is not there yet is to create it."""
+    """This finds the modes, ACLs and attributes that deny these rights. To write a missing file is to create it."""
     for node in walk.steps:
         if node.kind == "d" and node.path != walk.real and not allows(node, user, "x"):
             yield _denied(
@@ -62,18 +62,21 @@ def locked(node: Node) -> Iterator[Finding]:
         flag = node.attributes[0]
         effect = "immutable: not even root can change it" if flag == "i" else "append-only, even for root"
         step = f"If that is not meant: chattr -{flag} {shlex.quote(node.path)}"
-        yield critical(f"{node.path} is {effect}", [f"{node} (chattr +{flag})"], step)
+        evidence = [f"{node} (chattr +{flag})"]
+        yield critical("file-immutable", node.path, f"{node.path} is {effect}", evidence, step)
 
 
-def absence(walk: Walk) -> list[str]:
-    """Where a path that does not exist breaks off."""
+def absence(walk: Walk, known: str = "") -> list[str]:
+    """This says where a path that does not exist breaks off, unless that place is `known` already."""
     links = [f"dangling link: {node}" for node in walk.steps if node.kind == "l"]
     if walk.deepest.kind != "d":
         return [f"{walk.deepest.path} is not a directory"]
-    if walk.real != walk.path:
-        return [*links[-1:] * bool(walk.dangling), f"{walk.missing} is missing", *_look_alikes(walk)]
-    broken_off = [f"{walk.missing} is missing; {walk.deepest.path} exists"] * (walk.missing != walk.path)
-    return [*broken_off, *_look_alikes(walk)]
+    lines = links[-1:] if walk.real != walk.path and walk.dangling else []
+    if walk.missing != known and walk.real != walk.path:
+        lines.append(f"{walk.missing} is missing")
+    elif walk.missing not in (known, walk.path):
+        lines.append(f"{walk.missing} is missing; {walk.deepest.path} exists")
+    return [*lines, *_look_alikes(walk)]
 
 
 def _look_alikes(walk: Walk) -> list[str]:
@@ -83,19 +86,19 @@ def _look_alikes(walk: Walk) -> list[str]:
     alike = [other for other in names if other.lower().startswith(name.lower()) and other != name]
     alike += difflib.get_close_matches(name, [other for other in names if other != name], cutoff=0.75)
     near = list(dict.fromkeys(alike))[:3] or (names if len(names) <= 3 and name not in names else [])
-    return [f"beside it: {', '.join(f'{directory}/{other}' for other in near)}"] * bool(near)
+    return [f"beside it: {', '.join(f'{directory}/{other}' for other in near)}"] if near else []
 
 
 def _denied(node: Node, user: Account, right: str, title: str) -> Finding:
+    code, subject = f"{VERBS[right]}-denied", f"{node.path} for {user.name}"
     groups = ",".join(sorted(name for name in user.groups if not name.isdecimal()))
     evidence = [f"{node}; {user.name} is in {groups or 'no group'}"]
     if node.unread_acl:
-        return note(
-            f"Unless its ACL allows it, {title}", evidence, "Install the package acl to read the ACL."
-        )
+        step = "Install the package acl to read the ACL."
+        return note(code, subject, f"Unless its ACL allows it, {title}", evidence, step)
     path = shlex.quote(node.path)
     if user.uid in (0, node.uid):
-        return critical(title, evidence, f"chmod u+{right} {path}")
+        return critical(code, subject, title, evidence, f"chmod u+{right} {path}")
     rights = "rwx" if (right, node.kind) == ("w", "d") else {"w": "rw"}.get(right, right)
     step = f"Restore its owner or mode, or grant just this: setfacl -m u:{user.name}:{rights} {path}"
-    return critical(title, evidence, step)
+    return critical(code, subject, title, evidence, step)

@@ -1,18 +1,17 @@
-"""How checks get their facts. Each asks for what it needs, and all that is asked at once shares a round trip."""
+"""Checks get their facts here. Each asks for what it needs, and all that is asked at once shares a round trip."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from handrail import sandbox
 from handrail.diagnosis.findings import Finding, ranked
 from handrail.diagnosis.privileges import PRIVILEGED, SLOW, Channel
+from handrail.diagnosis.visibility import Visibility
 from handrail.errors import HostError
 from handrail.facts.fact import Fact, Outcomes, Unavailable, within
-from handrail.facts.protected_files import ProtectedFiles
 from handrail.hosts import Command, Host, Output
 
 PROBE_SECONDS = 6
@@ -24,25 +23,10 @@ Findings = AsyncIterator[Finding]
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Bounds:
-    """What the caller may be shown."""
-
-    mask: Callable[[str], str]
-    guard: ProtectedFiles
-    may_read_files: bool  # whether the policy lets the caller use read_file on this host
-    units: Sequence[str]  # globs; none for every unit
-
-    def may_read(self, path: str) -> bool:
-        return self.may_read_files and not self.guard.refuses(path)
-
-    def may_name(self, unit: str) -> bool:
-        return not self.units or any(fnmatchcase(unit, pattern) for pattern in self.units)
-
-
 class Collector:
-    def __init__(self, host: Host, bounds: Bounds) -> None:
-        self.host, self.bounds = host, bounds
+    def __init__(self, host: Host, visibility: Visibility) -> None:
+        self.host, self._visibility = host, visibility
+        self.mask, self.protected = visibility.mask, visibility.protected
         self.privileged = self.sandboxed = False
         self.gaps: dict[str, list[str]] = {}
         self.background: dict[str, list[str]] = {}
@@ -54,8 +38,8 @@ class Collector:
 
     async def __aenter__(self) -> Self:
         await self.host.cached(_answers_at_all)
-        if not self.bounds.may_read_files:
-            self.gap("configuration and log files", "the policy does not let you read files on this host.")
+        for subject, reason in self._visibility.restrictions.values():
+            self.gap(subject, reason)
         try:
             box = await sandbox.sandbox_of(self.host)
         except HostError as error:
@@ -80,7 +64,7 @@ class Collector:
             subjects.append(subject)
 
     def prefetch(self, *facts: Fact[Any], channel: Channel = PRIVILEGED) -> None:
-        """Puts facts on the next round trip without waiting. Each is fetched once, by the first channel named."""
+        """This puts facts on the next round trip without waiting. Each is fetched once, by the first channel named."""
         for fact in facts:
             if fact.script not in self._answers:
                 self._answers[fact.script] = asyncio.get_running_loop().create_future()
@@ -97,7 +81,7 @@ class Collector:
         return seen
 
     async def gather_optional(self, *facts: Fact[Any], channel: Channel = PRIVILEGED) -> Outcomes:
-        """For what only illustrates a report: no verdict rests on it, so its absence is no blind spot."""
+        """These facts only illustrate a report: no verdict rests on them, so their absence is no blind spot."""
         self.prefetch(*facts, channel=channel)
         return Outcomes({fact: await self._answers[fact.script] for fact in facts})
 
@@ -131,7 +115,9 @@ class Collector:
         try:
             async with asyncio.timeout(channel.timeout):
                 outputs = await self._fetch(channel, [_bounded(fact.command) for fact in facts])
-            outcomes = [fact.read(output) for fact, output in zip(facts, outputs, strict=True)]
+            outcomes = [
+                self._visibility.filter(f, f.read(out)) for f, out in zip(facts, outputs, strict=True)
+            ]
         except TimeoutError:
             outcomes = [fact.read(Output(b"", b"", None)) for fact in facts]
         except Exception as error:

@@ -1,14 +1,16 @@
-"""Cron jobs that fail or never run. Cron seldom logs a failure, so its tables are checked too."""
+"""These checks find cron jobs that fail or never run. Cron seldom logs a failure, so its tables are checked too."""
 
 import asyncio
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from handrail.diagnosis import access, log_lines
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, Severity, note, warning
+from handrail.diagnosis.findings import Finding, Severity, note, warning, warning_if
 from handrail.diagnosis.reading import journal_entries, log_tails
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.scripts import first_lines
 from handrail.diagnosis.storage import walk_all
 from handrail.facts import history
@@ -29,27 +31,33 @@ _SHELL_WORDS = (
     "cd command eval exec export for if case while until set source time trap type ulimit umask unset"
 )
 _SET_ASIDE = re.compile(r"\.(dpkg|rpm|bak|disabled|orig|old)|~$|README")
+_SKIPPED = {"dotted": (warning, "its name has a dot"), "not-executable": (note, "it is not executable")}
+DAEMONS = ("cron.service", "crond.service")  # they run well while their jobs fail
 DEFAULT_PATH = "/usr/bin:/bin"
 ELSEWHERE = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/sbin"
 MOST = 100
 
 
+@check(host=180, service=240, units=DAEMONS)
 async def cron_log(ask: Collector) -> Findings:
     messages = [entry.message for entry in await journal_entries(ask, history.CRON)]
     faults = [m for m in messages if _COMPLAINT.search(m) or ("CMDOUT" in m and log_lines.is_fault(m))]
     if faults:
-        yield warning("Cron reports failures", log_lines.grouped(faults)[:4])
+        yield warning("cron-failures", "", "Cron reports failures", log_lines.grouped(faults)[:4])
 
 
+@check(host=280, service=250, units=DAEMONS)
 async def periodic_scripts(ask: Collector) -> Findings:
     """Taking the execute bit away is also how one turns a script off."""
-    for path, why in (await ask.one(PERIODIC)).items():
+    for path, kind in (await ask.one(PERIODIC)).items():
         if not _SET_ASIDE.search(path):
-            yield (warning if "dot" in why else note)(f"run-parts skips {path}, since {why}")
+            rank, why = _SKIPPED[kind]
+            yield rank("cron-script-skipped", path, f"run-parts skips {path}, since {why}")
 
 
+@check(host=170, service=230, units=DAEMONS)
 async def cron_tables(ask: Collector) -> Findings:
-    tables = [table for table in await ask.one(CRON_TABLES) if ask.bounds.may_read(table.path)]
+    tables = await ask.one(CRON_TABLES)
     jobs = [(table, job) for table in tables for job in table.jobs][:MOST]
     for table in tables:
         for finding in _ignored(table):
@@ -64,19 +72,19 @@ async def cron_tables(ask: Collector) -> Findings:
         walk_all(ask, programs + outputs + sought), ask.run([first_lines(ask, programs)])
     )
     for finding in unstartable:
-        yield warning(f"A cron job cannot run: {finding.title}", finding.evidence, finding.next_step)
+        yield replace(finding, severity=Severity.WARNING, title=f"A cron job cannot run: {finding.title}")
     for table, job in jobs:
         user = await ask.one(account(job.user))
         for finding in _obstacles(job, user, walks):
-            line = f"{table.path}:{job.line}: {job.user} {job.command}"
+            place = f"{table.path}:{job.line}"
             title = f"A cron job {'cannot' if finding.severity else 'may not'} run: {finding.title}"
-            yield Finding(
-                min(finding.severity, Severity.WARNING), title, [line, *finding.evidence], finding.next_step
-            )
+            evidence = [f"{place}: {job.user} {job.command}", *finding.evidence]
+            yield replace(finding.at_most(Severity.WARNING), subject=place, title=title, evidence=evidence)
     for path, lines in (await log_tails(ask, outputs, (await ask.one(CLOCK)).now - 2 * 86400)).items():
         places = [f"{table.path}:{job.line}: {job.command}" for table, job in jobs if path in job.command]
         if faults := [line for line in lines[-2:] if log_lines.is_fault(line)]:
-            yield warning(f"A cron job's log, {path}, ends in an error", [faults[-1], *places[:1]])
+            title = f"A cron job's log, {path}, ends in an error"
+            yield warning("cron-log-error", path, title, [faults[-1], *places[:1]])
 
 
 def _ignored(table: Table) -> Iterator[Finding]:
@@ -87,20 +95,23 @@ def _ignored(table: Table) -> Iterator[Finding]:
         evidence = [
             f"owner {table.owner}, mode {table.mode:04o}: only root may own it or be able to write it"
         ]
-        yield warning(f"Cron ignores {path}", evidence, f"chown root {path}; chmod 644 {path}")
+        step = f"chown root {path}; chmod 644 {path}"
+        yield warning("cron-table-insecure", table.path, f"Cron ignores {path}", evidence, step)
     if not table.ends_in_newline:
-        yield warning(f"{path} lacks its last newline, so cron skips its last job or all of it")
+        title = f"{path} lacks its last newline, so cron skips its last job or all of it"
+        yield warning("cron-table-unterminated", table.path, title)
     if (
         table.debian
         and path.parent.name == "cron.d"
         and "." in path.name
         and not _SET_ASIDE.search(path.name)
     ):
-        yield warning(f"Cron ignores {path}, since its name has a dot", [], "Rename it.")
+        title = f"Cron ignores {path}, since its name has a dot"
+        yield warning("cron-table-misnamed", table.path, title, [], "Rename it.")
 
 
 def _places(job: Job, search_path: str) -> list[str]:
-    """Where a program that is given by its name alone would be sought."""
+    """This returns where a program that is given by its name alone would be sought."""
     bare = _BARE_PROGRAM.match(job.command)
     if not bare or bare[1] in _SHELL_WORDS.split():
         return []
@@ -109,30 +120,31 @@ def _places(job: Job, search_path: str) -> list[str]:
 
 def _obstacles(job: Job, user: Account | None, walks: dict[str, Walk]) -> Iterator[Finding]:
     if not user:
-        yield warning(f"there is no user {job.user}", [], "In /etc, a user's name comes before the command.")
+        step = "In /etc, a user's name comes before the command."
+        yield warning("user-missing", job.user, f"there is no user {job.user}", [], step)
         return
     if _BARE_PERCENT.search(job.command):
-        yield warning("cron ends its command at the first unescaped %", [], "Write each % as \\%.")
+        title = "cron ends its command at the first unescaped %"
+        yield warning("cron-bare-percent", "", title, [], "Write each % as \\%.")
     path = job.search_path or DEFAULT_PATH
     if (tried := _places(job, path)) and all(place in walks and walks[place].missing for place in tried):
         lies = [
             f"it is at {place}" for place in _places(job, ELSEWHERE) if place in walks and walks[place].end
         ]
         # Some crons pass on their own PATH, which has the usual directories.
-        yield Finding(
-            Severity(bool(job.search_path) or not lies),
-            f"{PurePosixPath(tried[0]).name} is not found in cron's PATH, {path}",
-            lies[:1],
-            "Give its full path, or set PATH= in the table.",
-        )
+        severity = warning_if(job.search_path or not lies)
+        title = f"{PurePosixPath(tried[0]).name} is not found in cron's PATH, {path}"
+        step = "Give its full path, or set PATH= in the table."
+        yield Finding(severity, "cron-program-not-in-path", tried[0], title, lies[:1], step)
     if (program := _PROGRAM.match(job.command)) and (walk := walks.get(program[1])):
         yield from (
-            [warning(f"{walk.path} does not exist", access.absence(walk))]
+            [warning("path-missing", walk.path, f"{walk.path} does not exist", access.absence(walk))]
             if walk.missing
             else access.obstacles(walk, user, "x")
         )
     for walk in (walks[path] for path in _OUTPUT.findall(job.command) if path in walks):
         if walk.missing and walk.missing != walk.real:
-            yield warning(f"the directory for its output, {walk.missing}, does not exist")
+            title = f"the directory for its output, {walk.missing}, does not exist"
+            yield warning("path-missing", walk.missing, title)
         else:
             yield from access.obstacles(walk, user, "w")

@@ -1,4 +1,4 @@
-"""How edited files differ from the earlier copies beside them."""
+"""This module shows how edited files differ from the earlier copies beside them."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ SHORT, LONGEST = 220, 20000  # characters, without comments and with them
 
 
 async def differences(ask: Collector, edits: Sequence[Edit]) -> dict[str, str]:
-    """Changed lines by path."""
+    """This returns changed lines by path."""
     pairs = [(edit.earlier_copy, edit.path) for edit in edits if edit.earlier_copy and edit.rewritten]
     pairs = pairs[:MOST_FILES]
     read = await texts(ask, (path for pair in pairs for path in pair))
@@ -33,7 +33,7 @@ async def short_texts(ask: Collector, paths: Sequence[str]) -> dict[str, str]:
 
 
 def in_one_line(text: str) -> str:
-    """The settings of a short file. A word alone on its line is left out: it may be a secret with no label."""
+    """This returns the settings of a short file. A lone word is left out: it may be a secret with no label."""
     if len(text) > LONGEST or "\0" in text or "-----BEGIN" in text:
         return ""
     lines = (" ".join(line.split()) for line in text.split("\n"))

@@ -1,11 +1,9 @@
-"""What a diagnosis says: findings with their evidence, background, and what could not be checked."""
+"""A report holds findings with their evidence, background, and what could not be checked."""
 
-import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-
-_FIGURE = re.compile(r"(?<![\w/.@:-])\d[\d.,:]*(?: ?(?:[KMGT]?B|s|min|h|days?)\b)?")
+from functools import partial
 
 
 class Severity(IntEnum):
@@ -16,29 +14,36 @@ class Severity(IntEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """The code and the subject tell findings apart. The title and what follows it are for readers."""
+
     severity: Severity
+    code: str  # a stable name for the kind of fault, such as "raid-degraded"
+    subject: str  # the unit, path, device or port, but never a pid; empty for the host as a whole
     title: str
     evidence: Sequence[str] = ()  # the most telling first: the last lines are the first to be cut
     next_step: str = ""
+    cause: Hashable = None  # what keeps hosts with the same code and subject from being folded together
+
+    def at_most(self, severity: Severity) -> "Finding":
+        return replace(self, severity=min(self.severity, severity))
 
 
-def critical(title: str, evidence: Sequence[str] = (), next_step: str = "") -> Finding:
-    return Finding(Severity.CRITICAL, title, evidence, next_step)
+critical = partial(Finding, Severity.CRITICAL)
+warning = partial(Finding, Severity.WARNING)
+note = partial(Finding, Severity.NOTE)
 
 
-def warning(title: str, evidence: Sequence[str] = (), next_step: str = "") -> Finding:
-    return Finding(Severity.WARNING, title, evidence, next_step)
-
-
-def note(title: str, evidence: Sequence[str] = (), next_step: str = "") -> Finding:
-    return Finding(Severity.NOTE, title, evidence, next_step)
+def warning_if(serious: object) -> Severity:
+    return Severity.WARNING if serious else Severity.NOTE
 
 
 def ranked(findings: Sequence[Finding]) -> list[Finding]:
-    """The gravest first and each title once; within a severity, in the order of the checks."""
-    distinct: dict[str, Finding] = {}
+    """The gravest come first, then the checks' order holds. A repeat becomes evidence for the first."""
+    distinct: dict[tuple[str, str], Finding] = {}
     for finding in sorted(findings, key=lambda finding: -finding.severity):
-        distinct.setdefault(finding.title, finding)
+        first = distinct.setdefault(key := (finding.code, finding.subject), finding)
+        if finding.title != first.title and (line := f"also: {finding.title}") not in first.evidence:
+            distinct[key] = replace(first, evidence=[*first.evidence, line])
     return list(distinct.values())
 
 
@@ -56,6 +61,6 @@ class Report:
 
     @property
     def likeness(self) -> Hashable:
-        """Equal for hosts that have the same problems and blind spots, whatever their figures."""
-        problems = frozenset((found.severity, _FIGURE.sub("#", found.title)) for found in self.problems)
+        """This is equal for hosts that have the same problems and blind spots, whatever their figures."""
+        problems = frozenset((each.severity, each.code, each.subject, each.cause) for each in self.problems)
         return problems, frozenset(name for names in self.gaps.values() for name in names), self.traits

@@ -1,10 +1,11 @@
-"""Logs that grow fast, and logs that should grow and do not."""
+"""These checks find logs that grow fast, and logs that should grow and do not."""
 
 import re
 from fnmatch import fnmatchcase
 
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, Severity, warning
+from handrail.diagnosis.findings import Finding, warning, warning_if
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.storage import inside, mounts_of, open_extents, processes_of, walk_all, who
 from handrail.diagnosis.wording import size, span
 from handrail.facts.cron import ROTATED
@@ -16,6 +17,7 @@ LARGE = 8 << 20
 _ROTATED = re.compile(r"(\.\d|[.-]20\d\d-?\d\d-?\d\d|\.old)$")
 
 
+@check(host=190, service=120, mount=50)
 async def growing_logs(ask: Collector, under: str = "/", unit: str = "") -> Findings:
     """A busy log that is rotated and has room is only worth a note."""
     ask.prefetch(ROTATED)
@@ -34,17 +36,19 @@ async def growing_logs(ask: Collector, under: str = "/", unit: str = "") -> Find
             f"written by {who(writer, file.pid)}",
             "logrotate covers it" if rotated else "no logrotate rule covers it",
         ]
-        facts += [f"the disk fills in {span(left)}"] * (left < 30 * 86400)
+        if left < 30 * 86400:
+            facts.append(f"the disk fills in {span(left)}")
+        title = f"{file.path} is {size(extent.bytes)} and grows by {size(extent.growth * 60)} a minute"
+        evidence = ["; ".join(facts), f"(measured over {GROWTH_SECONDS} s)"]
+        step = "Read its last lines, lower the writer's log level, and rotate it."
         yield Finding(
-            Severity(left < 86400 or not rotated),
-            f"{file.path} is {size(extent.bytes)} and grows by {size(extent.growth * 60)} a minute",
-            ["; ".join(facts), f"(measured over {GROWTH_SECONDS} s)"],
-            "Read its last lines, lower the writer's log level, and rotate it.",
+            warning_if(left < 86400 or not rotated), "log-growing", file.path, title, evidence, step
         )
 
 
+@check(host=250, service=130, mount=60)
 async def logs_not_reopened(ask: Collector, under: str = "/", unit: str = "") -> Findings:
-    """A program that goes on writing to a log that was rotated away, and does not hold the new one."""
+    """This finds a program that goes on writing to a log that was rotated away, and does not hold the new one."""
     opened, processes = await ask.one(OPEN_FILES), await processes_of(ask)
     current = {file.path for file in opened.files if not file.deleted}
     suspects = {}
@@ -57,8 +61,7 @@ async def logs_not_reopened(ask: Collector, under: str = "/", unit: str = "") ->
     for original, walk in (await walk_all(ask, list(suspects)[:10])).items():
         file, writer = suspects[original]
         if walk.end and walk.end.kind == "f":
-            yield warning(
-                f"{original} gets no lines: its writer never reopened it",
-                [f"{who(writer)} still writes to {file.path}{' (deleted)' * file.deleted}"],
-                "Restart or signal it, and give the logrotate rule a postrotate script or copytruncate.",
-            )
+            title = f"{original} gets no lines: its writer never reopened it"
+            evidence = [f"{who(writer)} still writes to {file.path}{' (deleted)' if file.deleted else ''}"]
+            step = "Restart or signal it, and give the logrotate rule a postrotate script or copytruncate."
+            yield warning("log-not-reopened", original, title, evidence, step)

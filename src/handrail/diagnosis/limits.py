@@ -1,10 +1,11 @@
-"""Processes and units that are at a limit, or cannot run."""
+"""These checks find processes and units that are at a limit, or cannot run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, critical, warning
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import size
 from handrail.facts.open_files import OPEN_FILES
@@ -15,48 +16,47 @@ MANY_ZOMBIES = 10
 
 
 def nearness(used: float, limit: float) -> Severity:
-    return Severity(bool(limit) and (used >= 0.85 * limit) + (used >= 0.97 * limit))
+    if not limit or used < 0.85 * limit:
+        return Severity.NOTE
+    return Severity.CRITICAL if used >= 0.97 * limit else Severity.WARNING
 
 
+@check(host=100, service=60)
 async def descriptors(ask: Collector, unit: str = "") -> Findings:
     ask.prefetch(OPEN_FILES)
     processes = await processes_of(ask)
     for pid, held in (await ask.one(OPEN_FILES)).counts.items():
         process = processes.get(pid)
         if process and unit in ("", process.unit) and (severity := nearness(held.used, held.limit)):
-            yield Finding(
-                severity,
-                f"{who(process)} has {held.used} files open; its limit is {held.limit}",
-                [f"most of them: {held.commonest}"],
-                "If the count only ever grows, it leaks: restart it. Otherwise raise LimitNOFILE=.",
-            )
+            title = f"{who(process)} has {held.used} files open; its limit is {held.limit}"
+            evidence = [f"most of them: {held.commonest}"]
+            step = "If the count only ever grows, it leaks: restart it. Otherwise raise LimitNOFILE=."
+            yield Finding(severity, "open-files-limit", process.label, title, evidence, step)
 
 
 def unit_limits(unit: UnitState, processes: Sequence[Process]) -> Iterator[Finding]:
     threads = sum(process.threads for process in processes)
-    for name, used in (("TasksMax", unit.number("TasksCurrent") or threads), ("LimitNPROCSoft", threads)):
+    tasks = unit.number("TasksCurrent") or threads
+    for code, name, used in (
+        ("tasks-limit", "TasksMax", tasks),
+        ("process-limit", "LimitNPROCSoft", threads),
+    ):
         if (limit := unit.number(name)) > 2 and (severity := nearness(used, limit)):
             setting = name.removesuffix("Soft")
-            yield Finding(
-                severity,
-                f"{unit.name} has {used} tasks; {setting} is {limit}",
-                [],
-                f"Find what multiplies, or raise {setting}=.",
-            )
+            title = f"{unit.name} has {used} tasks; {setting} is {limit}"
+            yield Finding(severity, code, unit.name, title, [], f"Find what multiplies, or raise {setting}=.")
     # MemoryCurrent counts page cache, which fills any limit harmlessly.
     held, limit = min(sum(p.rss for p in processes), unit.number("MemoryCurrent")), memory_limit(unit)
     if nearness(held, limit):
-        yield warning(
-            f"{unit.name} holds {size(held)}; its memory limit is {size(limit)}",
-            [],
-            "Raise MemoryMax=, or look for a leak.",
-        )
+        title = f"{unit.name} holds {size(held)}; its memory limit is {size(limit)}"
+        yield warning("memory-limit", unit.name, title, [], "Raise MemoryMax=, or look for a leak.")
 
 
 def memory_limit(unit: UnitState) -> int:
     return unit.number("MemoryMax") or unit.number("MemoryLimit")
 
 
+@check(host=120, service=70)
 async def stuck_processes(ask: Collector, unit: str = "") -> Findings:
     processes = await processes_of(ask)
     zombies = defaultdict(list)
@@ -71,15 +71,12 @@ async def stuck_processes(ask: Collector, unit: str = "") -> Findings:
             and process.unit.endswith(".service")
             and not process.unit.startswith("user@")
         ):
-            yield critical(
-                f"{who(process)} is stopped by a signal (state T), so it does no work",
-                [],
-                f"kill -CONT {process.pid}",
-            )
+            title = f"{who(process)} is stopped by a signal (state T), so it does no work"
+            yield critical("process-stopped", process.label, title, [], f"kill -CONT {process.pid}")
     for parent, names in zombies.items():
         if len(names) >= MANY_ZOMBIES:
-            yield warning(
-                f"{len(names)} zombie processes under {who(processes.get(parent), parent)}",
-                [f"it never waits for its children ({max(set(names), key=names.count)})"],
-                "Zombies cannot be killed. Restart their parent, and fix it.",
-            )
+            label = processes[parent].label if parent in processes else ""
+            title = f"{len(names)} zombie processes under {who(processes.get(parent), parent)}"
+            evidence = [f"it never waits for its children ({max(set(names), key=names.count)})"]
+            step = "Zombies cannot be killed. Restart their parent, and fix it."
+            yield warning("zombies", label, title, evidence, step)

@@ -1,9 +1,10 @@
-"""Work that waits for a file lock."""
+"""These checks find work that waits for a file lock."""
 
 from collections.abc import Callable
 
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, Severity
+from handrail.diagnosis.findings import Finding, warning_if
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import some, span
 from handrail.facts.locks import LOCKS, Lock
@@ -11,10 +12,11 @@ from handrail.facts.locks import LOCKS, Lock
 LONG = 60  # seconds
 
 
+@check(host=230)
 async def held_up(
     ask: Collector, unit: str = "", wanted: Callable[[Lock], bool] = lambda _: False
 ) -> Findings:
-    """Locks that a process waits for, and those that `wanted` picks, unless they are the unit's own."""
+    """This finds locks that a process waits for, and those that `wanted` picks, unless they are the unit's own."""
     ask.prefetch(LOCKS)
     processes = await processes_of(ask)
     for lock in await ask.one(LOCKS):
@@ -29,12 +31,10 @@ async def held_up(
         if waiters or wanted(lock):
             # Jobs that take turns wait a moment by design.
             serious = unit or any(each.age > LONG or each.unit != holder.unit for each in waiters)
-            yield Finding(
-                Severity(bool(serious)),
-                f"{lock.path} is locked by {who(holder)}",
-                [
-                    f"waiting: {some([who(each) for each in waiters], 2)}" * bool(waiters),
-                    f"the holder has run for {span(holder.age)}: {holder.command}",
-                ],
-                "If the holder is stuck or forgotten, end it. Deleting the file does not free the lock.",
-            )
+            title = f"{lock.path} is locked by {who(holder)}"
+            evidence = [
+                f"waiting: {some([who(each) for each in waiters], 2)}" if waiters else "",
+                f"the holder has run for {span(holder.age)}: {holder.command}",
+            ]
+            step = "If the holder is stuck or forgotten, end it. Deleting the file does not free the lock."
+            yield Finding(warning_if(serious), "lock-held", lock.path, title, evidence, step)

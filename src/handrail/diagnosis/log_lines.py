@@ -1,4 +1,4 @@
-"""Telling which log lines report a fault, and which of them say the same thing."""
+"""This module tells which log lines report a fault, and which of them say the same thing."""
 
 import re
 from collections import Counter
@@ -47,29 +47,37 @@ def is_fault(line: str) -> bool:
 
 
 def is_doubt(line: str) -> bool:
-    """A fault, or a line that is worth reading when a service misbehaves but is no ground for an alarm."""
+    """A doubt is a fault, or a line that is worth reading when a service misbehaves but is no ground for alarm."""
     return is_fault(line) or (
         bool(_DOUBT.search(line, 0, LONGEST_READ)) and not _HARMLESS.search(line, 0, LONGEST_READ)
     )
 
 
 def kind_of(line: str) -> str:
-    """Equal for lines that differ only in their numbers."""
+    """The result is equal for lines that differ only in their numbers."""
     return _VARYING.sub("#", line[:LONGEST_READ])
 
 
 def grouped(lines: Iterable[str]) -> list[str]:
-    """The latest line of each kind, the latest kind first, with how often it came."""
+    return [repeated(line, times) for line, times in tallied(lines)]
+
+
+def repeated(line: str, times: int) -> str:
+    return f"{line} (x{times})" if times > 1 else line
+
+
+def tallied(lines: Iterable[str]) -> list[tuple[str, int]]:
+    """This returns the latest line of each kind, the latest kind first, with how often it came."""
     latest: dict[str, str] = {}
     tally: Counter[str] = Counter()
     for line in reversed(list(lines)):
         latest.setdefault(kind := kind_of(line), line.strip())
         tally[kind] += 1
-    return [line + f" (x{tally[kind]})" * (tally[kind] > 1) for kind, line in latest.items()]
+    return [(line, tally[kind]) for kind, line in latest.items()]
 
 
 def since(lines: Sequence[str], start: float, zone: tzinfo) -> Sequence[str]:
-    """The lines of a log file from that time on; if they carry no date that is known here, its last few."""
+    """This returns a log's lines from that time on, or its last few if their dates cannot be read."""
     dated = False
     for index in reversed(range(len(lines))):
         if stamp := _STAMP.search(lines[index], 0, 80):

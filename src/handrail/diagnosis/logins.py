@@ -1,4 +1,4 @@
-"""Packages that were left half installed, and users who are turned away."""
+"""This check finds users who are turned away because of how logins are set up."""
 
 import re
 
@@ -6,8 +6,8 @@ from handrail.diagnosis import log_lines
 from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import warning
 from handrail.diagnosis.reading import journal_entries
+from handrail.diagnosis.registry import check
 from handrail.facts import history
-from handrail.facts.packages import UNFINISHED
 
 # Not wrong passwords or unknown names, which strangers cause on any host.
 _REFUSED = re.compile(
@@ -18,12 +18,7 @@ _REFUSED = re.compile(
 )
 
 
-async def unfinished_packages(ask: Collector) -> Findings:
-    if found := await ask.one(UNFINISHED):
-        step = "/var/log/apt/term.log says why. Then: dpkg --configure -a"
-        yield warning("An installation was left unfinished, so apt cannot work", found[:4], step)
-
-
+@check(host=220, service=260, units=("ssh.service", "sshd.service"))
 async def refused_logins(ask: Collector) -> Findings:
     said = [
         f"{entry.identifier}: {entry.message}"
@@ -32,6 +27,5 @@ async def refused_logins(ask: Collector) -> Findings:
         and _REFUSED.search(entry.message.partition("COMMAND=")[0])
     ]
     if said:
-        yield warning(
-            "Logins or sudo are refused because of how they are set up", log_lines.grouped(said)[:3]
-        )
+        title = "Logins or sudo are refused because of how they are set up"
+        yield warning("logins-refused", "", title, log_lines.grouped(said)[:3])

@@ -1,10 +1,11 @@
-"""Listening sockets that take no connections, and what the firewall does to them."""
+"""These checks find listening sockets that take no connections, and what the firewall does to them."""
 
 from collections.abc import Callable, Iterable
 
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, Severity, critical, note, warning
+from handrail.diagnosis.findings import Finding, critical, note, warning, warning_if
 from handrail.diagnosis.privileges import NETFILTER
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import some
 from handrail.facts import firewall
@@ -24,13 +25,11 @@ def holder(socket: Socket, processes: dict[int, Process]) -> str:
     return socket.unit if pid == 1 and socket.unit != "init.scope" else who(processes.get(pid), pid)
 
 
-def listed(
-    sockets: Iterable[Socket], most: int = 8, may_name: Callable[[str], bool] = lambda _: False
-) -> str:
-    """Each TCP port with its program, or with its service if that may be named."""
+def listed(sockets: Iterable[Socket], most: int = 8, by_unit: bool = False) -> str:
+    """This lists each TCP port with its program, or with its service."""
 
     def name(socket: Socket) -> str:
-        if socket.unit.endswith(".service") and may_name(socket.unit):
+        if socket.unit.endswith(".service") and by_unit:
             return socket.unit.removesuffix(".service")
         return socket.holders[0][0] if socket.holders else ""
 
@@ -39,54 +38,56 @@ def listed(
     return some([named[port] for port in sorted(named)], most) or "nothing"
 
 
-async def backlogs(ask: Collector, concerns: Callable[[Socket], bool] = bool) -> Findings:
-    for socket in filter(concerns, await ask.one(LISTENERS)):
+@check(host=130, service=90)
+async def backlogs(ask: Collector, owns_socket: Callable[[Socket], bool] = bool) -> Findings:
+    for socket in filter(owns_socket, await ask.one(LISTENERS)):
         if socket.protocol == "tcp" and socket.received > socket.unsent > 0:
-            yield critical(
-                f"Port {socket.port} accepts no more connections: its queue is full",
-                [
-                    f"{socket.received} waiting, backlog {socket.unsent}",
-                    f"held by {holder(socket, await processes_of(ask))}",
-                ],
-                "It is stuck or overloaded. See what it waits for, then restart it.",
-            )
+            title = f"Port {socket.port} accepts no more connections: its queue is full"
+            evidence = [
+                f"{socket.received} waiting, backlog {socket.unsent}",
+                f"held by {holder(socket, await processes_of(ask))}",
+            ]
+            step = "It is stuck or overloaded. See what it waits for, then restart it."
+            yield critical("accept-queue-full", str(socket.port), title, evidence, step)
 
 
+@check(host=240, service=140)
 async def half_closed(ask: Collector, unit: str = "") -> Findings:
     ask.prefetch(HALF_CLOSED)
     processes = await processes_of(ask)
     for pid, number in (await ask.one(HALF_CLOSED)).most_common(3):
         process = processes.get(pid)
         if number >= MANY and unit in ("", process.unit if process else ""):
-            yield warning(
-                f"{who(process, pid) if pid else 'A process of another user'} has {number} connections in CLOSE-WAIT",
-                ["their other ends have closed them, and it never does"],
-                "It leaks connections. A restart frees them until it is fixed.",
-            )
+            label = process.label if process else ""
+            owner = who(process, pid) if pid else "A process of another user"
+            title = f"{owner} has {number} connections in CLOSE-WAIT"
+            evidence = ["their other ends have closed them, and it never does"]
+            step = "It leaks connections. A restart frees them until it is fixed."
+            yield warning("close-wait-leak", label, title, evidence, step)
 
 
-async def filtered(ask: Collector, concerns: Callable[[Socket], bool] | None = None) -> Findings:
+@check(host=270, service=100)
+async def filtered(
+    ask: Collector, owns_socket: Callable[[Socket], bool] | None = None, running: bool = True
+) -> Findings:
     """Closed ports are what a firewall is for: across a host, only a rule against a port in use is noted."""
+    if not running:
+        return
     if not ask.sandboxed:
         ask.gap("the firewall", "its rules are read only with root, in the sandbox.")
         return
     ask.prefetch(firewall.FIREWALL, channel=NETFILTER)
-    sockets = [s for s in filter(concerns, await ask.one(LISTENERS)) if s.protocol == "tcp"]
+    sockets = [s for s in filter(owns_socket, await ask.one(LISTENERS)) if s.protocol == "tcp"]
     found = await ask.one(firewall.FIREWALL, NETFILTER)
     for port, socket in {socket.port: socket for socket in sockets}.items():
         rules = [rule for rule in found.rules if rule.covers(port) and "udp" not in rule.text]
         held = f"held by {holder(socket, await processes_of(ask))}"
         if against := [rule for rule in rules if not rule.accepts]:
-            severity = Severity(bool(concerns) and not rules[0].accepts)
-            yield Finding(
-                severity,
-                f"The firewall blocks port {port}",
-                [str(against[0]), held],
-                "If that is not meant, remove the rule.",
-            )
-        elif concerns and found.catch_all and not rules and not is_loopback(socket.address):
-            yield note(
-                f"No firewall rule names port {port}, and the rest is turned away",
-                [found.catch_all],
-                f"With firewalld: firewall-cmd --add-port={port}/tcp",
-            )
+            severity = warning_if(owns_socket and not rules[0].accepts)
+            title = f"The firewall blocks port {port}"
+            step = "If that is not meant, remove the rule."
+            yield Finding(severity, "firewall-blocks-port", str(port), title, [str(against[0]), held], step)
+        elif owns_socket and found.catch_all and not rules and not is_loopback(socket.address):
+            title = f"No firewall rule names port {port}, and the rest is turned away"
+            step = f"With firewalld: firewall-cmd --add-port={port}/tcp"
+            yield note("firewall-port-not-open", str(port), title, [found.catch_all], step)

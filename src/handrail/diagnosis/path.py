@@ -1,23 +1,23 @@
-"""Why a path is full, unwritable or unreadable. It shows names, sizes and modes, and never content."""
+"""These checks work out why a path is full, unwritable or unreadable. They never show its content."""
 
 import shlex
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePosixPath
 
-from handrail.diagnosis import access, path_usage, storage
+from handrail.diagnosis import access, storage
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, Report, Severity, critical, note, warning
-from handrail.diagnosis.growth import growing_logs, logs_not_reopened
+from handrail.diagnosis.findings import Finding, Report, Severity, critical, note, warning, warning_if
 from handrail.diagnosis.locks import held_up
 from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES, QUOTAS
-from handrail.diagnosis.security import denials
+from handrail.diagnosis.registry import check, checks_for
 from handrail.diagnosis.storage import inside
 from handrail.diagnosis.wording import count, size, some
 from handrail.errors import HandrailError
 from handrail.facts import usage
 from handrail.facts.clock import CLOCK
 from handrail.facts.cron import ROTATED
-from handrail.facts.denials import DENIALS
+from handrail.facts.denials import DENIALS, Denial
 from handrail.facts.disks import MOUNTS, Mount
 from handrail.facts.kernel import KERNEL_STATE, Kernel
 from handrail.facts.locks import LOCKS
@@ -25,7 +25,7 @@ from handrail.facts.open_files import OPEN_FILES
 from handrail.facts.permissions import Account, Walk, account, walks
 from handrail.facts.processes import PROCESSES
 
-SECONDS_WHEN_FULL, SECONDS_OTHERWISE = 5, 1.5
+SECONDS = 1.5  # to count what a directory holds
 FEW_WRITERS = 6
 OTHER_USERS = Account("other users", -1, frozenset())
 TELLING_OPTIONS = ("ro", "rw", "noexec", "nosuid", "nodev")
@@ -57,52 +57,41 @@ async def diagnose_path(ask: Collector, path: str, user: str | None) -> Report:
         stuck = [storage.hung(mount) for mount in mounts if mount.hung]
         return Report(f"{path} on {ask.host.name}", stuck, gaps=ask.gaps)
     walk = walked[path]
-    checks = [_permissions(ask, walk, person), denials(ask, lambda denial: _concerns(denial.target, walk))]
+    inputs = {"ask": ask, "walk": walk, "person": person, "under": walk.real}
+    inputs["owns_denial"] = partial(_concerns, walk)
+    checks = checks_for("path", **inputs)
     if mount := storage.mount_of(mounts, walk.real):
         options = [option for option in mount.options if option in TELLING_OPTIONS or "quota" in option]
         ask.background["File system"] = [f"{storage.describe(mount)}; {','.join(options)}"]
-        checks[:0] = [
-            _mounting(ask, walk, mount),
-            storage.fullness(ask, mount, SECONDS_WHEN_FULL),
-            _quota(ask, mount, person),
-            _contents(ask, walk, mount),
-            growing_logs(ask, under=walk.real),
-            logs_not_reopened(ask, under=walk.real),
-            *(
-                _users(ask, walk),
-                path_usage.complaints(ask, walk),
-                path_usage.anomalies(ask, walk),
-                path_usage.validity(ask, walk),
-                path_usage.references(ask, walk),
-            ),
-        ]
+        checks[:0] = checks_for("mount", mount=mount, **inputs)
     ask.background["Along the path"] = [str(node) for node in walk.steps]
     findings = await ask.run(checks)
     return Report(
-        f"{path} on {ask.host.name}" + f" for {user}" * bool(user), findings, ask.background, ask.gaps
+        f"{path} on {ask.host.name}" + (f" for {user}" if user else ""), findings, ask.background, ask.gaps
     )
 
 
-def _concerns(target: str, walk: Walk) -> bool:
+def _concerns(walk: Walk, denial: Denial) -> bool:
     """A denial often gives only the last name of the path."""
-    return inside(target, walk.real) or target in PurePosixPath(walk.real).parts[-2:]
+    return inside(denial.target, walk.real) or denial.target in PurePosixPath(walk.real).parts[-2:]
 
 
+@check(path=10)
 async def _permissions(ask: Collector, walk: Walk, person: Account | None) -> Findings:
     if walk.missing:
-        yield critical(
-            f"{walk.path} does not exist", access.absence(walk), "Create it, or correct what names it."
-        )
+        step = "Create it, or correct what names it."
+        yield critical("path-missing", walk.path, f"{walk.path} does not exist", access.absence(walk), step)
     elif not walk.end:
         ask.gap(f"what is inside {walk.deepest.path}", "this login may not enter it.")
     for node in walk.steps:
         if node.path in SHARED_TEMPORARY and node.mode != 0o1777:
-            yield critical(f"{node.path} should have mode 1777", [str(node)], f"chmod 1777 {node.path}")
+            title = f"{node.path} should have mode 1777"
+            yield critical("temp-directory-mode", node.path, title, [str(node)], f"chmod 1777 {node.path}")
     for finding in _for_user(walk, person) if person else _for_anyone(walk):
         yield finding
     if walk.end and walk.end.kind != "d" and (parent := walk.nodes.get(str(PurePosixPath(walk.real).parent))):
         for finding in access.locked(parent):
-            yield warning(finding.title, finding.evidence, finding.next_step)
+            yield finding.at_most(Severity.WARNING)
 
 
 def _for_user(walk: Walk, person: Account) -> Iterator[Finding]:
@@ -110,10 +99,7 @@ def _for_user(walk: Walk, person: Account) -> Iterator[Finding]:
     yield from (unreadable := list(access.obstacles(walk, person, "r")))
     for finding in access.obstacles(walk, person, "w"):
         if finding not in unreadable:
-            severity = (
-                finding.severity if "chattr" in finding.next_step else min(finding.severity, Severity.WARNING)
-            )
-            yield Finding(severity, finding.title, finding.evidence, finding.next_step)
+            yield finding if finding.code == "file-immutable" else finding.at_most(Severity.WARNING)
 
 
 def _for_anyone(walk: Walk) -> Iterator[Finding]:
@@ -127,16 +113,15 @@ def _for_anyone(walk: Walk) -> Iterator[Finding]:
                 and not node.acl
                 and (end.gid != node.gid or not node.mode & 0o10)
             )
-            yield Finding(
-                Severity(foreign),
-                f"Only its owner{' and group' * bool(node.mode & 0o10 or node.acl)} can pass through {node.path}",
-                [str(node), f"beyond it: {end}"],
-                "Call again with `user` to check one account.",
-            )
+            title = f"Only its owner{' and group' if node.mode & 0o10 or node.acl else ''} can pass through {node.path}"
+            evidence = [str(node), f"beyond it: {end}"]
+            step = "Call again with `user` to check one account."
+            yield Finding(warning_if(foreign), "directory-private", node.path, title, evidence, step)
     if end.uid and not end.mode & 0o200:
-        yield note(f"Its own owner may not write {end.path}", [str(end)])
+        yield note("owner-cannot-write", end.path, f"Its own owner may not write {end.path}", [str(end)])
 
 
+@check(mount=10)
 async def _mounting(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     if mount.hung:
         yield storage.hung(mount)
@@ -145,9 +130,8 @@ async def _mounting(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     if mount.read_only:
         yield storage.read_only(mount)
     if "noexec" in mount.options and walk.end and walk.end.kind == "f" and walk.end.mode & 0o111:
-        yield warning(
-            f"{walk.path} cannot be run: {mount.target} is mounted noexec", [storage.describe(mount)]
-        )
+        title = f"{walk.path} cannot be run: {mount.target} is mounted noexec"
+        yield warning("mount-noexec", walk.path, title, [storage.describe(mount)])
     for finding in unmounted(await ask.one(KERNEL_STATE), await storage.mounts_of(ask), walk.real):
         yield finding
 
@@ -163,16 +147,16 @@ def unmounted(kernel: Kernel, mounts: list[Mount], holding: str | None = None) -
         ):
             continue
         if holding is None or inside(holding, target):
-            yield critical(
-                f"{target} is in /etc/fstab but is not mounted",
-                [
-                    f"{source} {target} {kind} {','.join(options)}",
-                    "what is written there lands on the file system beneath",
-                ],
-                f"Check that its source exists, then: mount {shlex.quote(target)}",
-            )
+            title = f"{target} is in /etc/fstab but is not mounted"
+            evidence = [
+                f"{source} {target} {kind} {','.join(options)}",
+                "what is written there lands on the file system beneath",
+            ]
+            step = f"Check that its source exists, then: mount {shlex.quote(target)}"
+            yield critical("mount-missing", target, title, evidence, step)
 
 
+@check(mount=70)
 async def _users(ask: Collector, walk: Walk) -> Findings:
     opened, processes = await ask.one(OPEN_FILES), await storage.processes_of(ask)
     held = {f.path: f.pid for f in reversed(opened.files) if inside(f.path, walk.real) and not f.deleted}
@@ -181,10 +165,11 @@ async def _users(ask: Collector, walk: Walk) -> Findings:
             f"{path} by {storage.who(processes.get(pid), pid)}" for path, pid in held.items()
         ]
     async for finding in held_up(ask, wanted=lambda lock: lock.path == walk.real):
-        if finding.title.startswith(walk.real):
+        if inside(finding.subject, walk.real):
             yield finding
 
 
+@check(mount=30)
 async def _quota(ask: Collector, mount: Mount, person: Account | None) -> Findings:
     if not any("quota" in option and option != "noquota" for option in mount.options):
         return
@@ -192,25 +177,28 @@ async def _quota(ask: Collector, mount: Mount, person: Account | None) -> Findin
         ask.gap(f"quotas on {mount.target}", "they are read only with root, in the sandbox.")
         return
     for quota in await ask.one(usage.quotas(mount.target, mount.fstype), QUOTAS):
-        kind, name = quota.holder.split()
+        kind, name = quota.kind, quota.name
         theirs = (
             not person or kind == "project" or name in (person.groups if kind == "group" else [person.name])
         )
         if theirs and quota.used >= 0.95 * quota.limit:
-            title = f"The {quota.holder} is at its quota on {mount.target}"
+            title = f"The {kind} {name} is at its quota on {mount.target}"
             evidence = [f"{quota.used:,} of {quota.limit:,} {quota.resource}"]
-            yield critical(title, evidence, "Remove some of its files, or raise the quota.")
+            step = "Remove some of its files, or raise the quota."
+            yield critical("quota-reached", f"{kind} {name}", title, evidence, step)
 
 
+@check(mount=40)
 async def _contents(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     """Where the file system is short, `fullness` has counted all of it."""
     short = storage.shortage(mount.space) or storage.shortage(mount.inodes)
     counting = None
     if walk.end and walk.end.kind == "d" and not (short and walk.real == mount.target):
-        ask.prefetch(counting := usage.usage(walk.real, SECONDS_OTHERWISE), channel=FILE_TREES)
+        ask.prefetch(counting := usage.usage(walk.real, SECONDS), channel=FILE_TREES)
     deleted = [line for extent, line in await storage.deleted_files(ask) if extent.device == mount.device]
     if deleted and not storage.shortage(mount.space):
-        yield note(f"Deleted files still take space on {mount.target}", deleted, "Restart what holds them.")
+        title = f"Deleted files still take space on {mount.target}"
+        yield note("deleted-files-open", mount.target, title, deleted, "Restart what holds them.")
     if counting and (counted := await ask.maybe(counting, FILE_TREES)):
         total = f"{size(counted.total.bytes)} in {count(counted.total.inodes, 'inode')}"
         parts = storage.heaviest(counted, "bytes") + storage.heaviest(counted, "inodes")
@@ -227,6 +215,5 @@ async def _contents(ask: Collector, walk: Walk, mount: Mount) -> Findings:
         if m.fstype not in storage.IMAGES
         and (m.hung or storage.shortage(m.space) or storage.shortage(m.inodes))
     ]:
-        yield warning(
-            f"File systems below it are short or hung: {some(troubled)}", [], "Call diagnose_path on them."
-        )
+        title = f"File systems below it are short or hung: {some(troubled)}"
+        yield warning("submounts-unhealthy", walk.real, title, [], "Call diagnose_path on them.")

@@ -1,4 +1,4 @@
-"""Who uses a path and what they say of it, and what stands out in it."""
+"""These checks work out who uses a path and what they say of it, and what stands out in it."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Severity, note, warning
 from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES
 from handrail.diagnosis.reading import journal_entries
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.scripts import first_lines
 from handrail.diagnosis.storage import inside, walk_all
 from handrail.diagnosis.wording import count, day, span
@@ -26,8 +27,9 @@ _UNIT_FILE = re.compile(r"^/etc/systemd/system/(\w[\w.-]*\.service)(?:$|\.d/)")
 _EVERYONES = ("/", "/etc", "/var", "/var/log", "/var/lib", "/usr", "/run", "/opt", "/srv", "/home", "/tmp")
 
 
+@check(mount=80)
 async def complaints(ask: Collector, walk: Walk) -> Findings:
-    """The journal's errors about it, and what stops the services that name it or complain of it."""
+    """This reports the journal's errors about it, and what stops the services that name it or complain of it."""
     if walk.path in _EVERYONES:
         return
     named = re.compile(rf"(?<![\w/])(?:{re.escape(walk.path)}|{re.escape(walk.real)})(?![\w.-]\w)")
@@ -39,18 +41,16 @@ async def complaints(ask: Collector, walk: Walk) -> Findings:
         and entry.identifier not in log_lines.LOGIN_PROGRAMS
         and log_lines.is_fault(entry.message)
     ]
-    lines = ask.bounds.mask("\n".join(f"{e.unit or e.identifier}: {e.message}" for e in entries)).splitlines()
+    lines = ask.mask("\n".join(f"{e.unit or e.identifier}: {e.message}" for e in entries)).splitlines()
     if lines:
-        yield note("Errors of the last hour name it", log_lines.grouped(lines)[:3])
+        title = "Errors of the last hour name it"
+        yield note("errors-name-path", walk.path, title, log_lines.grouped(lines)[:3])
     refused = {e.unit: e.message for e in entries if re.search("denied|not permitted", e.message, re.I)}
     users = [
         unit
         for unit in await ask.one(NOTABLE)
-        if ask.bounds.may_name(unit.name)
-        and (
-            unit.name in refused
-            or named.search(f"{unit['ExecStart']} {unit['Environment']} {unit['WorkingDirectory']}")
-        )
+        if unit.name in refused
+        or named.search(f"{unit['ExecStart']} {unit['Environment']} {unit['WorkingDirectory']}")
     ][:4]
     ask.background["Used by"] = [f"{u.name} ({u['ActiveState']}, user {u['User'] or 'root'})" for u in users]
     for unit in (unit for unit in users if unit["User"] and unit["DynamicUser"] != "yes"):
@@ -62,42 +62,40 @@ async def complaints(ask: Collector, walk: Walk) -> Findings:
             )
             found = [*access.obstacles(target, user, "r")] or [*access.obstacles(target, user, "w")]
             for finding in found[:1]:
-                yield replace(
-                    finding,
-                    severity=min(finding.severity, Severity(2 * (unit.name in refused))),
-                    evidence=[*finding.evidence, f"{unit.name} runs as {user.name}"],
-                )
+                explained = replace(finding, evidence=[*finding.evidence, f"{unit.name} runs as {user.name}"])
+                yield explained if unit.name in refused else explained.at_most(Severity.NOTE)
 
 
+@check(mount=110)
 async def references(ask: Collector, walk: Walk) -> Findings:
-    """The settings and scripts that name it, and the services behind them that are down."""
-    if not walk.end or walk.path in _EVERYONES or not ask.bounds.may_read_files:
+    """This reports the settings and scripts that name it, and the services behind them that are down."""
+    if not walk.end or walk.path in _EVERYONES:
         return
     parent = walk.path.rpartition("/")[0]
-    sought = [walk.path, *[parent] * (walk.end.kind == "f" and parent not in ("", *_EVERYONES))]
-    files = [*filter(ask.bounds.may_read, await ask.one(naming(sought), AS_LOGIN))][:4]
+    sought = [walk.path, *([parent] if walk.end.kind == "f" and parent not in ("", *_EVERYONES) else [])]
+    files = [each.path for each in await ask.one(naming(sought), AS_LOGIN)][:4]
     if scripts := [path for path in files if inside(path, "/usr/local")]:
-        files += [*filter(ask.bounds.may_read, await ask.one(naming(scripts), AS_LOGIN))][:2]
-    names = {name for path in files for name in _UNIT_FILE.findall(path) if ask.bounds.may_name(name)}
+        files += [each.path for each in await ask.one(naming(scripts), AS_LOGIN)][:2]
+    names = {name for path in files for name in _UNIT_FILE.findall(path)}
     for unit in await ask.one(states(*sorted(names))) if names else ():
         if unit["ActiveState"] == "failed" or (
             unit["ActiveState"] == "inactive" and unit["Type"] != "oneshot"
         ):
             title = f"{unit.name}, which uses it, is {unit['ActiveState']} and {unit['UnitFileState']}"
-            yield note(title, [], f"diagnose_service {unit.name}")
+            yield note("path-user-down", unit.name, title, [], f"diagnose_service {unit.name}")
     nodes = [found.end for found in (await walk_all(ask, files)).values() if found.end]
     ask.background["Named in"] = [str(node) for node in nodes]
     for node in nodes:
         if inside(node.path, "/etc/logrotate.d") and (node.uid or node.mode & 0o22):
             step = f"chown root {shlex.quote(node.path)}; chmod 644 {shlex.quote(node.path)}"
-            yield warning(
-                f"logrotate ignores {node.path}: only root may own it or write it", [str(node)], step
-            )
+            title = f"logrotate ignores {node.path}: only root may own it or write it"
+            yield warning("logrotate-file-insecure", node.path, title, [str(node)], step)
 
 
+@check(mount=100)
 async def validity(ask: Collector, walk: Walk) -> Findings:
-    """Whether a script can start, and whether a certificate is valid. Both are read as the login."""
-    if not walk.end or walk.end.kind != "f" or not all(map(ask.bounds.may_read, (walk.path, walk.real))):
+    """This checks whether a script can start, and whether a certificate is valid. Both are read as the login."""
+    if not walk.end or walk.end.kind != "f" or any(map(ask.protected.refuses, (walk.path, walk.real))):
         return
     if walk.end.mode & 0o111:
         async for finding in first_lines(ask, [walk.real], AS_LOGIN):
@@ -109,6 +107,7 @@ async def validity(ask: Collector, walk: Walk) -> Findings:
             yield finding
 
 
+@check(mount=90)
 async def anomalies(ask: Collector, walk: Walk) -> Findings:
     if not (top := walk.end) or top.kind != "d":
         return
@@ -117,10 +116,11 @@ async def anomalies(ask: Collector, walk: Walk) -> Findings:
     links = [node.path for node in near if node.kind == DANGLING]
     if walk.real.count("/") > 1 or top.uid:
         for link in (await walk_all(ask, links[:2])).values():
-            yield note(f"{link.path} is a link to nothing", access.absence(link))
+            yield note("link-dangling", link.path, f"{link.path} is a link to nothing", access.absence(link))
     if top.uid and (foreign := [node for node in nodes if node.uid != top.uid and node.kind in ("f", "d")]):
         title = f"{count(len(foreign), 'file')} seen in it with another owner than {top.owner}"
-        yield note(title, [str(node) for node in sorted(foreign, key=lambda node: -node.changed)[:3]])
+        evidence = [str(node) for node in sorted(foreign, key=lambda node: -node.changed)[:3]]
+        yield note("mixed-owners", walk.real, title, evidence)
     now = (await ask.one(CLOCK)).now
     latest = sorted((n for n in near if n.kind == "f" and now - n.changed < DAY), key=lambda n: -n.changed)
     ask.background["Changed lately"] = [f"{node}, {span(now - node.changed)} ago" for node in latest[:3]]

@@ -1,4 +1,4 @@
-"""How text reaches a diagnosis. A file's is masked here, and is never that of credentials."""
+"""The text of files and logs reaches a diagnosis through this module."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from handrail.diagnosis.collector import Collector
 from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.storage import answering
 from handrail.diagnosis.wording import some
-from handrail.facts.fact import Fact
+from handrail.facts.fact import Excerpt, Fact
 from handrail.facts.journal import Entry, Journal
 from handrail.facts.log_files import is_log, tails
 from handrail.facts.services import is_own
@@ -16,34 +16,33 @@ TEXT_BYTES = 128 << 10
 
 
 async def texts(ask: Collector, paths: Iterable[str], optional: bool = False) -> dict[str, str]:
-    """Without sudo and through the guard, so only what read_file would give. A long file is left out."""
+    """This reads files without sudo, and so gives only what read_file would. A long file is left out."""
 
-    def whole(output: Output) -> str | None:
-        return (
-            None if len(output.stdout) > TEXT_BYTES else ask.bounds.mask(output.text.removeprefix("\ufeff"))
-        )
+    def fact(path: str) -> Fact[list[Excerpt]]:
+        def whole(output: Output) -> list[Excerpt]:
+            return (
+                [] if len(output.stdout) > TEXT_BYTES else [Excerpt(path, output.text.removeprefix("\ufeff"))]
+            )
 
-    reader = f"head -c {TEXT_BYTES + 1}"
-    facts = {
-        p: ask.bounds.guard.reading(p, reader, whole, TEXT_BYTES + 1) for p in paths if ask.bounds.may_read(p)
-    }
-    seen = await (ask.gather_optional if optional else ask.gather)(*facts.values(), channel=AS_LOGIN)
-    return {path: text for path, fact in facts.items() if (text := seen.get(fact)) is not None}
+        return ask.protected.reading(path, f"head -c {TEXT_BYTES + 1}", whole, TEXT_BYTES + 1)
+
+    facts = [fact(path) for path in paths if not ask.protected.refuses(path)]  # no blind spot worth a line
+    seen = await (ask.gather_optional if optional else ask.gather)(*facts, channel=AS_LOGIN)
+    return {each.path: each.text or "" for fact in facts for each in seen.get(fact) or []}
 
 
 async def journal_entries(ask: Collector, fact: Fact[Journal[Entry]]) -> list[Entry]:
-    """Of the units that the caller may see. Not masked."""
+    """This returns the entries without handrail's own. They are not masked."""
     found = await ask.one(fact)
     if found.caveat:
         ask.gap("all of the journal", found.caveat)
-    return [e for e in found.entries if not is_own(e.unit) and (not e.unit or ask.bounds.may_name(e.unit))]
+    return [e for e in found.entries if not is_own(e.unit)]
 
 
 async def log_tails(ask: Collector, paths: Iterable[str], since: float) -> dict[str, list[str]]:
-    """With sudo, and so of logs alone. Callers show only faults, warnings and a stopped service's last lines."""
-    wanted = [path for path in await answering(ask, paths) if is_log(path) and ask.bounds.may_read(path)]
-    if not wanted or not (found := await ask.maybe(tails(wanted[:30], since, ask.bounds.may_read))):
-        return {}
-    if found.closed:
-        ask.gap(some(found.closed, 2), "this login may not read it.")
-    return {path: ask.bounds.mask(text).splitlines() for path, text in found.texts.items()}
+    """This reads with sudo, and so only logs. Callers show only faults and a stopped service's last lines."""
+    wanted = [path for path in await answering(ask, paths) if is_log(path)]
+    found = (await ask.maybe(tails(wanted[:30], since)) or []) if wanted else []
+    if closed := [each.path for each in found if each.text is None]:
+        ask.gap(some(closed, 2), "this login may not read it.")
+    return {each.path: each.text.splitlines() for each in found if each.text is not None}

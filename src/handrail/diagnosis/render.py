@@ -1,4 +1,4 @@
-"""A report as text that fits its room, and as data."""
+"""This module renders a report as text that fits a reply, and as data."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ FORMS = (
 
 
 def masked(report: Report, mask: Mask) -> Report:
-    """Comes before any cut, since half a secret is no longer recognised."""
+    """Masking comes before any cut, since half a secret is no longer recognised."""
 
     def lines(texts: Iterable[str]) -> list[str]:
         joined = "\n".join(one_line(text.replace("\t", " ")) for text in texts if text)
@@ -28,9 +28,13 @@ def masked(report: Report, mask: Mask) -> Report:
     def line(text: str) -> str:
         return " ".join(lines([text]))
 
+    def finding(found: Finding) -> Finding:
+        texts = line(found.subject), line(found.title), lines(found.evidence), line(found.next_step)
+        return Finding(found.severity, found.code, *texts, found.cause)
+
     return Report(
         line(report.subject),
-        [Finding(f.severity, line(f.title), lines(f.evidence), line(f.next_step)) for f in report.findings],
+        [finding(each) for each in report.findings],
         {heading: lines(texts) for heading, texts in report.background.items() if texts},
         {line(reason): lines(subjects) for reason, subjects in report.gaps.items()},
         report.traits,
@@ -49,7 +53,7 @@ def as_text(report: Report, room: int = ROOM) -> str:
 
 
 def for_fleet(report: Report, room: int) -> str:
-    """It may stand for many hosts, which share its problems but not its notes or its background."""
+    """The text may stand for many hosts, which share its problems but not its notes or its background."""
     shown = replace(report, subject=f"As on {report.subject}", findings=report.problems)
     if not report.traits:
         shown.background = {}
@@ -57,15 +61,19 @@ def for_fleet(report: Report, room: int) -> str:
 
 
 def as_data(report: Report) -> dict[str, Any]:
+    fields = ("code", "subject", "title", "evidence", "next_step")
     return {
-        "findings": [vars(found) | {"severity": found.severity.name.lower()} for found in report.findings],
+        "findings": [
+            {"severity": found.severity.name.lower()} | {name: getattr(found, name) for name in fields}
+            for found in report.findings
+        ],
         "background": report.background,
         "not_checked": [{"what": subjects, "why": reason} for reason, subjects in report.gaps.items()],
     }
 
 
 def cut(line: str, width: int) -> str:
-    """Keeps both ends, since a log line names its cause last."""
+    """This keeps both ends, since a log line names its cause last."""
     return line if len(line) <= width else f"{line[: width // 2]}…{line[-(width // 2) :]}"
 
 
@@ -98,8 +106,9 @@ def _first(lines: list[str], most: int) -> list[str]:
 def _verdict(report: Report) -> str:
     tally = Counter(finding.severity for finding in report.problems)
     if not tally:
-        notes = f"; {count(len(report.findings), 'note')}" * bool(report.findings)
-        return f"no problem found{' in what could be checked' * bool(report.gaps)}{notes}."
-    parts = [f"{tally[Severity.CRITICAL]} critical"] * bool(tally[Severity.CRITICAL])
-    parts += [count(tally[Severity.WARNING], "warning")] * bool(tally[Severity.WARNING])
-    return ", ".join(parts) + "."
+        scope = " in what could be checked" if report.gaps else ""
+        notes = f"; {count(len(report.findings), 'note')}" if report.findings else ""
+        return f"no problem found{scope}{notes}."
+    criticals, warnings = tally[Severity.CRITICAL], tally[Severity.WARNING]
+    parts = [f"{criticals} critical" if criticals else "", count(warnings, "warning") if warnings else ""]
+    return ", ".join(filter(None, parts)) + "."

@@ -1,4 +1,4 @@
-"""Why names do not resolve."""
+"""These checks work out why names do not resolve."""
 
 from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import critical, note, warning
@@ -20,35 +20,27 @@ async def resolution(ask: Collector, complained: bool) -> Findings:
         title = (
             "No name server answers" if dead else "Lookups are slowed by a name server that does not answer"
         )
+        step = "Correct /etc/resolv.conf, or restore the server."
         yield (critical if dead else warning)(
-            f"{title}: {some(found.silent)}", [settings], "Correct /etc/resolv.conf, or restore the server."
+            "name-server-silent", ",".join(found.silent), f"{title}: {some(found.silent)}", [settings], step
         )
     if found.dead_link:
-        yield critical(
-            "/etc/resolv.conf is a dangling link",
-            [f"it leads to {found.dead_link}"],
-            "Start what writes that file, or replace the link.",
-        )
+        title = "/etc/resolv.conf is a dangling link"
+        step = "Start what writes that file, or replace the link."
+        yield critical("link-dangling", "/etc/resolv.conf", title, [f"it leads to {found.dead_link}"], step)
     if found.file_mode is not None and not found.file_mode & 4:
-        yield critical(
-            f"Only root can read /etc/resolv.conf (mode {found.file_mode:04o})",
-            [],
-            "chmod 644 /etc/resolv.conf",
-        )
+        title = f"Only root can read /etc/resolv.conf (mode {found.file_mode:04o})"
+        yield critical("resolv-conf-unreadable", "", title, [], "chmod 644 /etc/resolv.conf")
     if found.sources and "files" not in found.sources.split() and "resolve" not in found.sources.split():
-        yield warning(
-            "/etc/nsswitch.conf does not use /etc/hosts", [settings], "Put files first on its hosts: line."
-        )
+        title = "/etc/nsswitch.conf does not use /etc/hosts"
+        yield warning("nsswitch-without-files", "", title, [settings], "Put files first on its hosts: line.")
     if not found.knows_localhost:
-        yield critical(
-            "The name localhost does not resolve",
-            [settings],
-            "Check /etc/hosts: its mode, and its line for 127.0.0.1.",
-        )
+        step = "Check /etc/hosts: its mode, and its line for 127.0.0.1."
+        yield critical("localhost-unresolved", "", "The name localhost does not resolve", [settings], step)
     if found.servers and found.sources and not {"dns", "resolve"} & set(found.sources.split()):
-        yield (critical if complained else note)(
-            "/etc/nsswitch.conf does not use DNS for host names", [settings]
-        )
+        title = "/etc/nsswitch.conf does not use DNS for host names"
+        yield (critical if complained else note)("nsswitch-without-dns", "", title, [settings])
     elif complained and not found.silent:
         title = "Names do not resolve" + ("" if found.servers else ": no name server is set")
-        yield warning(title, [settings], "Check the name itself, then /etc/hosts and /etc/resolv.conf.")
+        step = "Check the name itself, then /etc/hosts and /etc/resolv.conf."
+        yield warning("names-unresolved", "", title, [settings], step)

@@ -1,4 +1,4 @@
-"""Scripts that the kernel cannot start."""
+"""These checks find scripts that the kernel cannot start."""
 
 import shlex
 from collections.abc import Iterable
@@ -12,22 +12,20 @@ from handrail.facts.services import interpreters
 
 
 async def first_lines(ask: Collector, programs: Iterable[str], channel: Channel = PRIVILEGED) -> Findings:
-    """Those whose #! line names an interpreter that is not there."""
-    if not (paths := await answering(ask, filter(ask.bounds.may_read, programs))):
+    """This finds the scripts whose #! line names an interpreter that is not there."""
+    if not (paths := await answering(ask, programs)):
         return
-    for program, wanted in (await ask.one(interpreters(paths), channel)).items():
+    for script in await ask.one(interpreters(paths), channel):
+        program, wanted = script.path, script.text or ""
         if not wanted.startswith("/"):
             continue
         if wanted.endswith("\r"):
-            yield critical(
-                f"{program} has Windows line ends (CRLF)",
-                [f"so its #! line names {wanted[:-1]}\\r, which does not exist"],
-                f"sed -i 's/\\r$//' {shlex.quote(program)}",
-            )
+            evidence = [f"so its #! line names {wanted[:-1]}\\r, which does not exist"]
+            step = f"sed -i 's/\\r$//' {shlex.quote(program)}"
+            yield critical("script-crlf", program, f"{program} has Windows line ends (CRLF)", evidence, step)
         else:
             walk = (await walk_all(ask, [wanted])).get(wanted)
-            yield critical(
-                f"The interpreter of {program} does not exist: {wanted}",
-                access.absence(walk) if walk and walk.missing else [],
-                "Install it, or correct the #! line.",
-            )
+            title = f"The interpreter of {program} does not exist: {wanted}"
+            evidence = access.absence(walk) if walk and walk.missing else []
+            step = "Install it, or correct the #! line."
+            yield critical("interpreter-missing", program, title, evidence, step)

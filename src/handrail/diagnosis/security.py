@@ -1,10 +1,11 @@
-"""What SELinux and AppArmor refused."""
+"""These checks find what SELinux and AppArmor refused."""
 
 from collections import defaultdict
 from collections.abc import Callable
 
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, Severity
+from handrail.diagnosis.findings import Finding, warning_if
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.wording import span
 from handrail.facts.clock import CLOCK
 from handrail.facts.denials import DENIALS, Denial
@@ -16,17 +17,17 @@ STEPS = {
 }
 
 
-async def denials(ask: Collector, concerns: Callable[[Denial], bool] = bool) -> Findings:
+@check(host=160, service=110, path=20)
+async def denials(ask: Collector, owns_denial: Callable[[Denial], bool] = bool) -> Findings:
     seen = await ask.gather(CLOCK, DENIALS)
     now, kinds = seen[CLOCK].now, defaultdict(list)
     for denial in reversed(seen[DENIALS]):
-        if now - denial.time < STALE and concerns(denial):
+        if now - denial.time < STALE and owns_denial(denial):
             kinds[denial.program, denial.contexts].append(denial)
     for last, *earlier in list(kinds.values())[:3]:
+        code, subject = f"{last.module.lower()}-denial", f"{last.program} {last.contexts}"
         verb = "denied" if last.enforced else "would deny (it is permissive)"
-        yield Finding(
-            Severity(last.enforced and now - last.time < FRESH),
-            f"{last.module} {verb} {last.program}: {last.action} {last.target}".strip(),
-            [f"{last.contexts}; x{len(earlier) + 1}, last {span(now - last.time)} ago"],
-            STEPS[last.module],
-        )
+        severity = warning_if(last.enforced and now - last.time < FRESH)
+        title = f"{last.module} {verb} {last.program}: {last.action} {last.target}".strip()
+        evidence = [f"{last.contexts}; x{len(earlier) + 1}, last {span(now - last.time)} ago"]
+        yield Finding(severity, code, subject, title, evidence, STEPS[last.module])

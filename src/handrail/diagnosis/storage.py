@@ -7,6 +7,7 @@ from typing import Literal
 from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, critical
 from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.wording import count, size, some
 from handrail.facts import disks, usage
 from handrail.facts.disks import MOUNTS, Mount
@@ -39,7 +40,7 @@ async def mounts_of(ask: Collector) -> list[Mount]:
 
 
 async def answering(ask: Collector, paths: Iterable[str]) -> list[str]:
-    """Without the paths on hung mounts, which would hang their probe."""
+    """This leaves out the paths on hung mounts, which would hang their probe."""
     hung = [mount.target for mount in await mounts_of(ask) if mount.hung]
     return [path for path in dict.fromkeys(paths) if not any(inside(path, target) for target in hung)]
 
@@ -56,7 +57,7 @@ def who(process: Process | None, pid: int = 0) -> str:
 
 
 async def processes_of(ask: Collector) -> dict[int, Process]:
-    """Busiest first, without the probes that run beside this one."""
+    """This returns the processes by pid, busiest first, without handrail's own probes."""
     table = await ask.maybe(PROCESSES)
     if table and table.others_hidden:
         ask.gap("other users' processes", HIDDEN)
@@ -79,23 +80,23 @@ def shortage(use: disks.Usage | None) -> Severity:
 
 
 def hung(mount: Mount) -> Finding:
-    return critical(
-        f"{mount.target} is hung: whatever touches it blocks",
-        [f"{mount.fstype} from {mount.source}: {mount.problem}"],
-        f"Check its server or daemon. To detach it: umount -l {shlex.quote(mount.target)}",
-    )
+    title = f"{mount.target} is hung: whatever touches it blocks"
+    evidence = [f"{mount.fstype} from {mount.source}: {mount.problem}"]
+    step = f"Check its server or daemon. To detach it: umount -l {shlex.quote(mount.target)}"
+    return critical("mount-hung", mount.target, title, evidence, step)
 
 
 def read_only(mount: Mount, why: str = "") -> Finding:
-    return critical(
-        f"{mount.target} is mounted read-only{why}",
-        [f"{mount.fstype} from {mount.source}, options {some(mount.options, 6)}"],
-        f"Look for I/O errors in the kernel's log; if there are none: mount -o remount,rw {shlex.quote(mount.target)}",
-    )
+    title = f"{mount.target} is mounted read-only{why}"
+    evidence = [f"{mount.fstype} from {mount.source}, options {some(mount.options, 6)}"]
+    path = shlex.quote(mount.target)
+    step = f"Look for I/O errors in the kernel's log; if there are none: mount -o remount,rw {path}"
+    return critical("mount-read-only", mount.target, title, evidence, step)
 
 
-async def fullness(ask: Collector, mount: Mount, seconds: float) -> Findings:
-    """Says what takes the space or the inodes, counting for at most so many seconds."""
+@check(mount=20)
+async def fullness(ask: Collector, mount: Mount, seconds: float = 5) -> Findings:
+    """This says what takes the space or the inodes, counting for at most so many seconds."""
     space, inodes = shortage(mount.space), shortage(mount.inodes)
     if mount.fstype in IMAGES or not (space or inodes):
         return
@@ -112,7 +113,10 @@ async def fullness(ask: Collector, mount: Mount, seconds: float) -> Findings:
             remedy += f" Or: mount -o remount,nr_inodes={2 * mount.inodes.total} {path}"
         state = "has run out of inodes" if inodes is Severity.CRITICAL else "is short of inodes"
         users = heaviest(await ask.maybe(counting, FILE_TREES), "inodes")
-        yield Finding(inodes, f"{mount.target} {state}", [*users[:1], *evidence, *users[1:]], remedy)
+        title = f"{mount.target} {state}"
+        yield Finding(
+            inodes, "inodes-short", mount.target, title, [*users[:1], *evidence, *users[1:]], remedy
+        )
     if space and mount.space:
         deleted = [line for extent, line in await deleted_files(ask) if extent.device == mount.device]
         counted = await ask.maybe(counting, FILE_TREES)
@@ -122,24 +126,21 @@ async def fullness(ask: Collector, mount: Mount, seconds: float) -> Findings:
             below = [
                 m.target for m in await mounts_of(ask) if m is not mount and inside(m.target, mount.target)
             ]
-            places = ["deleted files that other users hold open"] * (not ask.privileged)
-            places += [f"files hidden beneath a mount point ({some(below)})"] * bool(below)
+            places = ["deleted files that other users hold open"] if not ask.privileged else []
+            if below:
+                places.append(f"files hidden beneath a mount point ({some(below)})")
             rest = " or ".join(places) or "snapshots"
             evidence.insert(0, f"visible files take only {size(counted.total.bytes)}; the rest may be {rest}")
-            remedy = f"To look beneath mount points: mount --bind {path} /mnt && du -xh /mnt" * bool(below)
+            remedy = f"To look beneath mount points: mount --bind {path} /mnt && du -xh /mnt" if below else ""
         state = "is full" if space is Severity.CRITICAL else "is nearly full"
         figures = f"{mount.space.percent}% of {size(mount.space.total)}, {size(mount.space.free)} free"
         title = f"{mount.target} {state}: {figures}"
-        yield Finding(
-            space,
-            title,
-            evidence,
-            remedy or "Remove, rotate or move what is largest, or grow the file system.",
-        )
+        step = remedy or "Remove, rotate or move what is largest, or grow the file system."
+        yield Finding(space, "space-short", mount.target, title, evidence, step)
 
 
 def heaviest(counted: usage.Usage | None, measure: Measure) -> list[str]:
-    """The deepest places that each hold a good part, rather than all their parents."""
+    """This returns the deepest places that each hold a good part, rather than all their parents."""
     if not counted:
         return []
     total = getattr(counted.total, measure)
@@ -158,11 +159,11 @@ def heaviest(counted: usage.Usage | None, measure: Measure) -> list[str]:
         else f"{share.path}/: {count(share.inodes, 'inode')}, {size(share.bytes)}"
         for share in shares[:4]
     ]
-    return [*lines, *[f"(partial: {counted.shortfall})"] * bool(counted.shortfall)]
+    return [*lines, *([f"(partial: {counted.shortfall})"] if counted.shortfall else [])]
 
 
 async def open_extents(ask: Collector) -> list[tuple[Held, Extent]]:
-    """Deleted files and logs that are held open, each once, the largest first."""
+    """This returns deleted files and logs that are held open, each once, the largest first."""
     ask.prefetch(PROCESSES)
     opened = await ask.maybe(OPEN_FILES)
     remote = [mount.target for mount in await mounts_of(ask) if mount.hung or mount.fstype.startswith(REMOTE)]
@@ -182,7 +183,7 @@ async def open_extents(ask: Collector) -> list[tuple[Held, Extent]]:
 
 
 async def deleted_files(ask: Collector) -> Sequence[tuple[Extent, str]]:
-    """Those that take a part of their file system that matters."""
+    """This returns the deleted files that still take a part of their file system that matters."""
     pairs, processes = await open_extents(ask), await processes_of(ask)
     totals = {mount.device: mount.space.total for mount in await mounts_of(ask) if mount.space}
     return [

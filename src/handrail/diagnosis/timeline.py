@@ -1,4 +1,4 @@
-"""What changed on a host, in the order in which it happened."""
+"""This module shows what changed on a host, in the order in which it happened."""
 
 import re
 from collections import Counter
@@ -37,11 +37,12 @@ class Event:
     time: float
     kind: str
     what: str
-    detail: str = ""  # an event that has one keeps a line to itself
+    detail: str = ""
+    alone: bool = False  # whether it keeps a line to itself in a burst, as one with a detail does
 
 
 def moment(since: str) -> str:
-    """The caller's time in words that date(1) takes, on the host and so in its zone."""
+    """This returns the caller's time in words that date(1) takes, on the host and so in its zone."""
     text = since.strip().lower()
     if ago := _AGO.fullmatch(text):
         return f"{ago[1]} {_UNITS[ago[2][0]]} ago"
@@ -71,21 +72,22 @@ async def recent_changes(ask: Collector, since: str, own: Sequence[Event]) -> st
         history.sudo_commands(max(start, 1)),
         history.logins(max(start, 1)),
     )
-    ask.prefetch(*parts, history.OLDEST)
+    ask.prefetch(*parts, history.FIRST_TIME)
     files = await ask.maybe(edited) or []
     changes = await differences(ask, files)
-    seen = await ask.gather(*parts, history.OLDEST, packages, KERNEL_STATE)
+    seen = await ask.gather(*parts, history.FIRST_TIME, packages, KERNEL_STATE)
     for part in parts:
         if (read := seen.get(part)) and (read.caveat or len(read.entries) >= history.MOST):
             ask.gap(f"all {part.subject}", read.caveat or "there are too many; ask for a shorter time.")
-    units, sudo, logins, oldest = (
-        read.entries if (read := seen.get(p)) else [] for p in (*parts, history.OLDEST)
-    )
+    units, sudo, logins = (read.entries if (read := seen.get(part)) else [] for part in parts)
     events = [
-        *(replace(event, time=event.time + now.ahead * (abs(now.ahead) > 5), detail=" ") for event in own),
+        *(
+            replace(event, time=event.time + (now.ahead if abs(now.ahead) > 5 else 0), alone=True)
+            for event in own
+        ),
         *(Event(c.time, "package", f"{c.verb} {c.name} {c.versions}") for c in seen.get(packages) or []),
         *_file_events(files, changes),
-        *_unit_events([entry for entry in units if not entry.unit or ask.bounds.may_name(entry.unit)]),
+        *_unit_events(units),
         *_sudo_events(sudo),
         *_login_events(
             logins, {times.get(history.OWN_SESSION), *(e.unit for e in sudo if e.message == "own")}
@@ -95,10 +97,9 @@ async def recent_changes(ask: Collector, since: str, own: Sequence[Event]) -> st
     booted = kernel.booted if kernel and not kernel.in_container else 0
     if booted and not any(event.kind == "boot" and event.time > booted for event in events):
         events.append(Event(booted, "boot", "the host started"))
-    if oldest and oldest[0].time > start + 60:
+    if (oldest := seen.get(history.FIRST_TIME)) and oldest[0] > start + 60:
         ask.gap(
-            f"services, logins and sudo before {now.local(oldest[0].time):%m-%d %T}",
-            "the journal starts then.",
+            f"services, logins and sudo before {now.local(oldest[0]):%m-%d %T}", "the journal starts then."
         )
     return _as_text(ask, now, start, [event for event in events if event.time >= start])
 
@@ -114,7 +115,10 @@ def _file_events(files: list[Edit], changes: dict[str, str]) -> Iterator[Event]:
                 yield Event(edit.changed, "attributes", f"{edit.path} ({edit.ownership})")
         elif edit.kind != "d":
             yield Event(
-                edit.written, "edited", edit.path + " (link)" * (edit.kind == "l"), changes.get(edit.path, "")
+                edit.written,
+                "edited",
+                edit.path + (" (link)" if edit.kind == "l" else ""),
+                changes.get(edit.path, ""),
             )
         elif edit.written > times.get(edit.path, 0) + 2 and edit.path != "/etc":
             yield Event(edit.written, "edited", f"{edit.path}/ (an entry was removed, or it is new)")
@@ -145,8 +149,12 @@ def _sudo_events(entries: list[Entry]) -> Iterator[Event]:
     for entry in entries:
         if said := _SUDO.match(entry.message):
             user, refusal, target, command = said.groups()
-            who = user + f" as {target}" * (target != "root") + f" ({refusal.strip(' ;')})" * bool(refusal)
-            yield Event(entry.time, "sudo", f"{who}: {command}", " ")
+            who = (
+                user
+                + (f" as {target}" if target != "root" else "")
+                + (f" ({refusal.strip(' ;')})" if refusal else "")
+            )
+            yield Event(entry.time, "sudo", f"{who}: {command}", alone=True)
 
 
 def _login_events(entries: list[Entry], own_sessions: set[str | None]) -> Iterator[Event]:
@@ -168,13 +176,20 @@ def _folded(events: list[Event], now: Clock) -> list[Event]:
         repeats.setdefault((event.kind, event.what), []).append(event)
     single = []
     for first, *more in repeats.values():
-        capped = "+" * (len(more) + 1 == history.REPEATS)
+        capped = "+" if len(more) + 1 == history.REPEATS else ""
         again = f" (x{len(more) + 1}{capped}, from {now.local(first.time):%m-%d %T})"
         single.append(replace(more[-1], what=first.what + again) if more else first)
     bursts: list[list[Event]] = []
-    for event in sorted(single, key=lambda event: (event.kind, bool(event.detail), event.time)):
+    for event in sorted(
+        single, key=lambda event: (event.kind, event.alone or bool(event.detail), event.time)
+    ):
         last = bursts[-1][-1] if bursts else None
-        if last and last.kind == event.kind and not event.detail and event.time - last.time < BURST_GAP:
+        if (
+            last
+            and last.kind == event.kind
+            and not (event.alone or event.detail)
+            and event.time - last.time < BURST_GAP
+        ):
             bursts[-1].append(event)
         else:
             bursts.append([event])
@@ -196,17 +211,15 @@ def _folded(events: list[Event], now: Clock) -> list[Event]:
 
 def _as_text(ask: Collector, now: Clock, start: float, events: list[Event]) -> str:
     def line(event: Event) -> str:
-        said = render.cut(one_line(ask.bounds.mask(event.what)), 500)
-        detail = f"\n    {render.cut(one_line(event.detail), 500)}" if event.detail.strip() else ""
+        said = render.cut(one_line(ask.mask(event.what)), 500)
+        detail = f"\n    {render.cut(one_line(event.detail), 500)}" if event.detail else ""
         return f"{now.local(event.time):%m-%d %T} {event.kind} {said}{detail}"
 
     shown = {event: line(event) for event in _folded(events, now)}
-    gaps = render.gap_lines(render.masked(Report("", gaps=ask.gaps), ask.bounds.mask).gaps)
+    gaps = render.gap_lines(render.masked(Report("", gaps=ask.gaps), ask.mask).gaps)
     excess = sum(len(text.encode()) + 1 for text in [*shown.values(), *gaps]) - render.ROOM + 300
     dropped = []
-    for event in sorted(
-        shown, key=lambda e: (len(e.detail) > 1, (*EXPENDABLE, e.kind).index(e.kind), e.time)
-    ):
+    for event in sorted(shown, key=lambda e: (bool(e.detail), (*EXPENDABLE, e.kind).index(e.kind), e.time)):
         if excess > 0:
             excess -= len(shown.pop(event).encode()) + 1
             dropped.append(event.kind)

@@ -1,4 +1,4 @@
-"""Figures as people say them."""
+"""This module writes figures as people say them."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

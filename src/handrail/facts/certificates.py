@@ -1,4 +1,4 @@
-"""The X.509 certificates that configuration names or that lie beside it. No key ever leaves the host."""
+"""These facts cover the X.509 certificates that configuration names or that lie beside it. No key leaves the host."""
 
 import base64
 import contextlib
@@ -74,11 +74,11 @@ def certificates(roots: Iterable[str], follow_links: bool = False) -> Fact[Certi
         {find} \\( -type f -o -path '*-enabled/*' -xtype f \\) -size -200k ! {beside} {_NAMED}
         {find} -type f {beside} -print
     }} 2>/dev/null | {_PRINT % LONGEST_CHAIN}"""
-    return Fact("certificates", script, _parse, requires=("find", "awk"))
+    return Fact("certificates", script, _parse, requires=("find", "awk"), reveals=("files",))
 
 
 def strange_keys(keys: Iterable[str], certificates: Iterable[str]) -> Fact[list[str]]:
-    """The private keys that belong to none of the certificates. The host compares their public halves."""
+    """This reads the private keys that belong to none of the certificates. The host compares their public halves."""
     script = f"""known=$(for file in {shlex.join(certificates)}; do
             openssl x509 -noout -pubkey -in "$file" | cksum
         done 2>/dev/null)
@@ -86,7 +86,13 @@ def strange_keys(keys: Iterable[str], certificates: Iterable[str]) -> Fact[list[
             [ -f "$file" ] && public=$(openssl pkey -pubout -passin pass: -in "$file" 2>/dev/null) || continue
             case $known in *"$(echo "$public" | cksum)"*) ;; *) echo "$file" ;; esac
         done"""
-    return Fact("whether keys match certificates", script, lambda out: out.text.splitlines(), ("openssl",))
+    return Fact(
+        "whether keys match certificates",
+        script,
+        lambda out: out.text.splitlines(),
+        ("openssl",),
+        reveals=("files",),
+    )
 
 
 def _parse(output: Output) -> Certificates:

@@ -1,4 +1,4 @@
-"""The host's time, and whether it is kept right."""
+"""These facts cover the host's time, and whether it is kept right."""
 
 import re
 import shlex
@@ -28,7 +28,7 @@ class Tracking:
 
 def clock(at: str = "now") -> Fact[Clock]:
     """`at` is as date(1) reads it."""
-    return Fact("the time", f"date -d {shlex.quote(at)} '+%s.%N %z %Z'", _parse_clock)
+    return Fact("the time", f"date -d {shlex.quote(at)} '+%s.%N %z %Z'", _parse_clock, reveals=())
 
 
 def _parse_clock(output: Output) -> Clock:
@@ -51,4 +51,5 @@ CHRONY = Fact(
     "[ -d /run/chrony ] || exit 0; timeout 2 chronyc -n tracking; :",
     _parse_tracking,
     codes=ANY_CODE,
+    reveals=(),
 )

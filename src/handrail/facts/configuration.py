@@ -1,4 +1,4 @@
-"""What a service's configuration names: files, addresses to listen on, and addresses to connect to."""
+"""These facts cover what a service's configuration names: files, and addresses to listen on or connect to."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from typing import Literal
 
 from handrail.facts.edits import COPY_PATTERNS, any_of
-from handrail.facts.fact import ANY_CODE, Fact, timed
+from handrail.facts.fact import ANY_CODE, Excerpt, Fact, timed
 from handrail.hosts import Output
 
 NOT_IN_FORCE = (
@@ -50,7 +50,7 @@ _SETTINGS = re.compile(
 
 
 def in_force(path: str) -> bool:
-    """Not a copy, a sample or something else that lies among settings."""
+    """This rules out copies, samples and other files that merely lie among settings."""
     return not any(
         fnmatch(part, pattern) for part in path.split("/") for pattern in (*NOT_IN_FORCE, *_NOT_SETTINGS)
     )
@@ -74,6 +74,12 @@ class Mention:
         return f"{self.source}:{self.line}" if self.line else self.source
 
 
+@dataclass(frozen=True)
+class TestResult:
+    passed: bool
+    output: list[Excerpt]  # of the files that a config test names
+
+
 def mentions_in(line: str, source: str, number: int = 0) -> Iterator[Mention]:
     line = re.sub(r"(^|\s)#.*", "", line)
     line = re.sub(
@@ -92,20 +98,25 @@ def mentions_in(line: str, source: str, number: int = 0) -> Iterator[Mention]:
 
 
 def mentions(roots: Iterable[str]) -> Fact[list[Mention]]:
-    """Only names and numbers come of it, never a line. Sources have their links resolved."""
+    """This reads only names and numbers, never a line. Sources have their links resolved."""
     script = f"""find -L {shlex.join(roots)} -maxdepth 3 {any_of("-name", (*NOT_IN_FORCE, *_NOT_SETTINGS))} \\
         -prune -o -type f -size -512k -print0 2>/dev/null | head -zn 300 | xargs -0r realpath -z -- |
         xargs -0r grep -sIHnZE -m 400 '^[[:space:]]*[^#;[:space:]].*(/.*/|[0-9][0-9])' --"""
     return Fact("what the configuration names", script, _parse, requires=("find", "xargs"), codes=ANY_CODE)
 
 
-def naming(paths: Iterable[str]) -> Fact[list[str]]:
-    """The settings and local scripts that name any of these. Run it as the login: it tells of their content."""
+def naming(paths: Iterable[str]) -> Fact[list[Excerpt]]:
+    """This reads which settings and local scripts name these paths. Run it as the login: it tells of content."""
     patterns = shlex.join(f"-e{path}" for path in paths)
     script = f"""{timed(1)} find /etc /usr/local/bin /usr/local/sbin -xdev \\
         {any_of("-name", (*NOT_IN_FORCE, *_NOT_SETTINGS))} -prune -o -type f -size -200k \\
         -exec grep -sIlwF {patterns} -- {{}} + 2>/dev/null | head -n 20"""
-    return Fact("the files that name it", script, lambda output: output.text.splitlines(), requires=("find",))
+    return Fact(
+        "the files that name it",
+        script,
+        lambda output: [*map(Excerpt, output.text.splitlines())],
+        requires=("find",),
+    )
 
 
 def _parse(output: Output) -> list[Mention]:

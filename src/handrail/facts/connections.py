@@ -1,4 +1,4 @@
-"""Connections that were never closed, and the way to an address."""
+"""These facts cover connections that were never closed, and the way to an address."""
 
 import re
 import shlex
@@ -17,6 +17,7 @@ HALF_CLOSED = Fact(
     ss -tnp state close-wait | sed -n '1d; s/.*pid=\\([0-9]*\\).*/\\1/p; t; s/.*/0/p'""",
     lambda output: Counter(map(int, output.text.split())),  # by pid; 0 for one that this login may not see
     requires=("ss",),
+    reveals=(),
 )
 
 
@@ -28,11 +29,12 @@ ADDRESSES = Fact(
         for link, address in re.findall(r"^\d+: (\S+) +inet6? (\S+)", output.text, re.M)
     ],
     requires=("ip",),
+    reveals=(),
 )
 
 
 def routes(addresses: Iterable[str]) -> Fact[dict[str, list[str]]]:
-    """For each IPv4 address that the kernel has no way to, the routes that cover it. Nothing is sent."""
+    """For each IPv4 address that the kernel cannot reach, this reads the routes that cover it. Nothing is sent."""
     covering = 'echo "$to"; ip route show table all match "$to"'
     script = f"""for to in {shlex.join(addresses)}; do
         ip route get "$to" >/dev/null 2>&1 || {{ {section("to", covering)} }}
@@ -42,6 +44,7 @@ def routes(addresses: Iterable[str]) -> Fact[dict[str, list[str]]]:
         script,
         lambda output: {lines[0]: lines[1:] for lines in map(str.splitlines, records(output)["to"])},
         requires=("ip",),
+        reveals=(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Parts of a file, each masked together with the lines around it, so that no part steps around the mask."""
+"""This module reads parts of a file, and masks each with the lines around it, so that none evades the mask."""
 
 import re
 import secrets
@@ -33,7 +33,7 @@ class File:
     mask: Callable[[str], str]
 
     def start(self, size: int, most: int) -> Fact[Part]:
-        """At least `size` bytes of a file that has no more than `most`."""
+        """This reads at least `size` bytes of a file that has no more than `most`."""
 
         def parse(output: Output) -> Part:
             if len(output.stdout) > most:
@@ -47,9 +47,11 @@ class File:
         return self.protected.reading(self.path, f"exec head -c {most + 1}", parse, most + 1)
 
     def from_line(self, line: int, size: int) -> Fact[Part]:
-        """At least `size` bytes. `head` leaves a file's offset just after the last line that it prints."""
+        """This reads at least `size` bytes. `head` leaves a file's offset just after the last line that it prints."""
         marker, size = secrets.token_hex(12), size + CONTEXT_BYTES
-        before = f"head -n {line - 1} | tail -c {_BEFORE_BYTES} | tail -n {CONTEXT_LINES}; " * (line > 1)
+        before = (
+            f"head -n {line - 1} | tail -c {_BEFORE_BYTES} | tail -n {CONTEXT_LINES}; " if line > 1 else ""
+        )
 
         def parse(output: Output) -> Part:
             context, _, data = output.stdout.partition(marker.encode())
@@ -59,7 +61,7 @@ class File:
         return self.protected.reading(self.path, reader, parse, _BEFORE_BYTES + size + 100)
 
     def lines(self, count: int, last: bool) -> Fact[Part]:
-        """The first or last lines. `more` tells that they are so long that some are left out."""
+        """This reads the first or last lines. `more` tells that they are so long that some are left out."""
         end = "tail" if last else "head"
 
         def parse(output: Output) -> Part:
@@ -76,7 +78,7 @@ class File:
     async def search(
         self, run: Runner, terms: Sequence[str], first: int, last: int | None, seconds: float
     ) -> AsyncGenerator[tuple[int, str], None]:
-        """The number and text of each masked line that holds one of these lower-case terms.
+        """This returns the number and text of each masked line that holds one of these lower-case terms.
 
         The host's grep only proposes stretches of the file. However many turn out to match in a secret
         alone, the search goes on past them, so the answer is what the masked file would give.
@@ -85,7 +87,7 @@ class File:
         while last is None or first <= last:
             lines, cut = await see(run, self._around(terms, first, last, size))
             # After a cut, the last lines lack their context: the next page starts with them.
-            sure = max(lines, default=0) - CONTEXT_LINES * cut
+            sure = max(lines, default=0) - (CONTEXT_LINES if cut else 0)
             for number, line in lines.items():
                 if first <= number <= min(sure, last or sure) and holds(line, terms):
                     yield number, line

@@ -1,4 +1,4 @@
-"""Processors, and how busy they are."""
+"""These facts cover processors, and how busy they are."""
 
 import re
 from dataclasses import dataclass
@@ -77,6 +77,7 @@ LOAD = Fact(
     pseudofiles.read(_LOAD_FILES, _LOAD_LINES),
     lambda output: _load(pseudofiles.parse(output.text)),
     codes=ANY_CODE,
+    reveals=(),
 )
 PROCESSORS = Fact(
     "the processors",

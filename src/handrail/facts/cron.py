@@ -1,4 +1,4 @@
-"""Cron's tables, and logrotate's patterns."""
+"""These facts cover cron's tables, and logrotate's patterns."""
 
 import re
 from dataclasses import dataclass
@@ -58,15 +58,17 @@ CRON_TABLES = Fact(
 PERIODIC = Fact(
     "cron's periodic scripts",
     r"""find /etc/cron.hourly /etc/cron.daily /etc/cron.weekly /etc/cron.monthly -maxdepth 1 -type f ! -name '.*' \
-        \( ! -perm /111 -printf 'it is not executable\t%p\0' -o \
-        -name '*.*' -exec test -e /etc/debian_version \; -printf 'its name has a dot\t%p\0' \) 2>/dev/null""",
+        \( ! -perm /111 -printf 'not-executable\t%p\0' -o \
+        -name '*.*' -exec test -e /etc/debian_version \; -printf 'dotted\t%p\0' \) 2>/dev/null""",
     lambda output: {path: why for why, paths in records(output).items() for path in paths},
     requires=("find",),
     codes=ANY_CODE,
+    reveals=(),
 )
 ROTATED = Fact(
     "logrotate's settings",
     r"grep -rhsE '^[[:space:]]*\"?/' /etc/logrotate.conf /etc/logrotate.d",
     lambda output: re.findall(r"/[^\s\"{]+", output.text),
     codes=ANY_CODE,
+    reveals=(),
 )

@@ -1,4 +1,4 @@
-"""What SELinux and AppArmor refused lately."""
+"""These facts cover what SELinux and AppArmor refused lately."""
 
 import re
 from dataclasses import dataclass
@@ -47,4 +47,4 @@ def _parse(output: Output) -> list[Denial]:
     return denials
 
 
-DENIALS = Fact("SELinux and AppArmor denials", _SCRIPT, _parse)
+DENIALS = Fact("SELinux and AppArmor denials", _SCRIPT, _parse, reveals=())

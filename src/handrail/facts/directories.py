@@ -1,4 +1,4 @@
-"""What a directory holds, one level deep."""
+"""These facts cover what a directory holds, one level deep."""
 
 import shlex
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ def listing(
     key, sorting = _SORTING[order]  # sorted in memory, since the disk may be full
     large = (
         rf"cd {here} && find . -mindepth 1 -maxdepth 1 {wanted} -printf '{key}/%f\0'"
-        f" | sort -S 200M -z{sorting}{'r' * descending} | sed -zn '1,{most}s|^[^/]*|.|p;$='"
+        f" | sort -S 200M -z{sorting}{'r' if descending else ''} | sed -zn '1,{most}s|^[^/]*|.|p;$='"
         f" | sort -zr | xargs -r0x -s 1000000 sh -c {examine}"  # the count, which sorts first, becomes $0
     )
     if_large = rf"""\( -size -{_LARGE} -o \( -exec sh -c 'eval "$large"' \; , -quit \) \)""" if most else ""
@@ -73,13 +73,13 @@ def listing(
 
 
 def names(path: str, kind: Kind) -> Fact[list[str]]:
-    """Examines no entry, so a hung mount among them does not stop it. Files include links and devices."""
+    """This examines no entry, so a hung mount among them does not stop it. Files include links and devices."""
     script = f"ls -Apq {shlex.quote(f'{path}/.')} | head -n 10000"
     return Fact(path, within(_NAMES_PATIENCE, script), partial(_parse_names, kind))
 
 
 def sizes(path: str, seconds: float) -> Fact[Sizes]:
-    """The bytes below each directory, on this file system alone."""
+    """This reads the bytes below each directory, on this file system alone."""
     script = f"LC_ALL=C; {timed(seconds)} du -0 -b -x --max-depth=1 {shlex.quote(f'{path}/.')}"
     return Fact(path, script, _parse_sizes, codes=(*ANY_CODE, *TIMED_OUT), limit=64 << 20)
 

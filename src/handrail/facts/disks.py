@@ -1,4 +1,4 @@
-"""Mounted file systems, with their space and inodes, and block devices.
+"""These facts cover mounted file systems, with their space and inodes, and block devices.
 
 Gather the mounts with `host.run`: they need no privilege, and a sandbox makes them look read-only.
 """
@@ -50,7 +50,7 @@ class Usage:
 
     @property
     def percent(self) -> int:
-        """As df has it: 100 once users can add nothing."""
+        """The percentage is df's: it is 100 once users can add nothing."""
         return -(-100 * self.used // ((self.used + self.free) or 1))
 
 
@@ -66,6 +66,7 @@ class Mount:
     inodes: Usage | None  # None too where they are not counted, as on btrfs
     problem: str = ""  # why the space is not known
     hung: bool = False
+    closed: bool = False  # to this login
 
     @property
     def read_only(self) -> bool:
@@ -73,7 +74,7 @@ class Mount:
 
 
 def mounts(path: str | None = None) -> Fact[list[Mount]]:
-    """Every mount that can hold files, or the one that holds a path. One that hangs hides no other."""
+    """This reads every mount that can hold files, or the one that holds a path. One that hangs hides no other."""
     if path is None:
         return MOUNTS
     script = f"{_TABLE} -- {shlex.quote(path)}"
@@ -106,6 +107,7 @@ def _parse_mounts(output: Output, one: bool = False) -> list[Mount]:
             continue
         space, inodes = (_usage(row[:3]), _usage(row[3:])) if row else (None, None)
         unknown = f"no answer in {PATIENCE} s: it is hung" if target in stuck else CLOSED
+        problem = "" if space else complaints.get(decode(target), unknown)
         mount = Mount(
             target=decode(target),
             source=source,
@@ -115,8 +117,9 @@ def _parse_mounts(output: Output, one: bool = False) -> list[Mount]:
             options=tuple(dict.fromkeys(f"{decode(options)},{more_options}".split(","))),
             space=space,
             inodes=inodes if inodes and inodes.total else None,
-            problem="" if space else complaints.get(decode(target), unknown),
+            problem=problem,
             hung=target in stuck,
+            closed=problem == CLOSED or "denied" in problem,  # as df words it
         )
         found.append(mount)
     if not found:
@@ -133,13 +136,13 @@ def _by_mount_point(rows: dict[bytes, T], lines: list[bytes]) -> dict[bytes, T]:
 
 
 def _visible(lines: list[bytes]) -> list[bytes]:
-    """The lines of mountinfo whose mount no other covers. Their order does not tell: their parents do."""
+    """This returns the lines of mountinfo whose mount no other covers. Their order does not tell: their parents do."""
     fields = [line.split(b" ", 5) for line in lines]
     places = {number: (parent, target) for number, parent, _, _, target, _ in fields if number != parent}
     taken = set(places.values())
 
     def buried(number: bytes) -> bool:
-        """Whether it, or a mount that it stands on, lies below a later mount point."""
+        """This says whether it, or a mount that it stands on, lies below a later mount point."""
         for _ in places:
             if number not in places:
                 break
@@ -173,7 +176,7 @@ def _parse_devices(output: Output) -> list[dict[str, Any]]:
 
 
 DEVICE_FIELDS = ("name", "size", "type", "mountpoint", "fstype", "model")
-MOUNTS = Fact("the mounts", _ALL, _parse_mounts, ("df", "timeout"), limit=16 << 20)
+MOUNTS = Fact("the mounts", _ALL, _parse_mounts, ("df", "timeout"), limit=16 << 20, reveals=())
 BLOCK_DEVICES = Fact(
     "the block devices",
     f"lsblk --json -o {','.join(DEVICE_FIELDS).upper()}",

@@ -1,4 +1,4 @@
-"""Files that changed lately, and the earlier copies that lie beside them."""
+"""These facts cover files that changed lately, and the earlier copies that lie beside them."""
 
 import re
 import shlex
@@ -55,12 +55,12 @@ class Edit:
 
 
 def any_of(test: str, patterns: Iterable[str]) -> str:
-    """A test for find."""
+    """This returns a test for find."""
     return "\\( " + " -o ".join(f"{test} {shlex.quote(pattern)}" for pattern in patterns) + " \\)"
 
 
 def edits(since: str, roots: Iterable[str] = CONFIGURATION) -> Fact[list[Edit]]:
-    """Newest first. `since` is as date(1) reads it, and a root that is a file brings its copies along."""
+    """The newest edit comes first. date(1) reads `since`, and a root that is a file brings its copies along."""
     when = shlex.quote(since)
     script = f"""set --; for root in {shlex.join(roots)}; do
             if [ -d "$root" ]; then set -- "$@" "$root"; else set -- "$@" "$root"*; fi

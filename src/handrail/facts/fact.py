@@ -38,7 +38,7 @@ _DENIED = re.compile(r"permission denied|not permitted|access denied|insufficien
 
 
 class Unavailable(HandrailError):
-    """Why a fact could not be seen, with the remedy. A parser may raise it too."""
+    """This error says why a fact could not be seen, with the remedy. A parser may raise it too."""
 
     def __init__(self, cause: Cause, reason: str, subject: str = "it") -> None:
         super().__init__(reason)
@@ -57,6 +57,8 @@ class Fact(Generic[T_co]):
     codes: Container[int] = (0,)  # exit codes after which the output is an answer
     limit: int = 4 << 20  # bytes; longer output is not parsed
     parses_cut: bool = False  # unless the parser takes its head and tail, each half the limit
+    # What it may tell of: the state or logs of units, and the content of files. Diagnosis filters by this.
+    reveals: tuple[Literal["units", "files"], ...] = ("units", "files")
 
     @cached_property
     def command(self) -> Command:
@@ -90,8 +92,17 @@ class Fact(Generic[T_co]):
             raise Unavailable("cut", f"the answer is longer than {self.limit:,} bytes. Ask for less.")
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """An excerpt is text that comes from a file, with that file's name so that it can be withheld."""
+
+    path: str
+    text: str | None = ""  # None: this login may not read the file
+    other_files: tuple[str, ...] = ()  # that it comes from too, such as a link's target
+
+
 def timed(seconds: float) -> str:
-    """Words before a program. It ends with code 137 on time, even if it is stuck where no signal reaches it.
+    """These words make a program end with code 137 on time, even if it is stuck where no signal reaches it.
 
     timeout(1) sends KILL to its whole process group, itself included, so it never waits for its child.
     """
@@ -99,12 +110,12 @@ def timed(seconds: float) -> str:
 
 
 def within(seconds: float, script: str) -> str:
-    """As `timed`, for a whole script."""
+    """This does what `timed` does, for a whole script."""
     return f"{timed(seconds)} sh -c {shlex.quote(script)}"
 
 
 def failure(output: Output) -> Unavailable:
-    """A command's own last words, as the reason."""
+    """This makes an error of the last lines that a command wrote to stderr."""
     said = " ".join(output.error.splitlines()[-3:]).rstrip(".") or f"exit code {output.code}"
     if _DENIED.search(said):
         return Unavailable("permission", f"{said}. Give this login access, or connect as one that has it.")
@@ -112,7 +123,7 @@ def failure(output: Output) -> Unavailable:
 
 
 class Outcomes:
-    """The outcome of each fact of one round trip."""
+    """This holds the outcome of each fact of one round trip."""
 
     def __init__(self, outcomes: Mapping[Fact[Any], Any]) -> None:
         self.outcomes = outcomes
@@ -141,11 +152,11 @@ async def gather(run: Runner, *facts: Fact[Any]) -> Outcomes:
 
 
 async def side_by_side(run: Runner, *groups: Sequence[Fact[Any]]) -> Outcomes:
-    """As `gather`, but the groups run at the same time, for programs that are slow to start."""
+    """This is like `gather`, but the groups run at the same time, for programs that are slow to start."""
     parts = await asyncio.gather(*(gather(run, *group) for group in groups if group))
     return Outcomes({fact: outcome for part in parts for fact, outcome in part.outcomes.items()})
 
 
 async def see(run: Runner, fact: Fact[T]) -> T:
-    """One fact. Raises Unavailable."""
+    """This fetches one fact, or raises Unavailable."""
     return (await gather(run, fact))[fact]

@@ -1,4 +1,4 @@
-"""The packet filter's rules for incoming connections. Reading them needs root."""
+"""These facts cover the packet filter's rules for incoming connections. Reading them needs root."""
 
 import re
 from dataclasses import dataclass
@@ -62,4 +62,5 @@ FIREWALL = Fact(
         iptables-save
     fi; :""",
     _parse,
+    reveals=(),
 )

@@ -1,7 +1,7 @@
-"""Parts of the journal, sifted on the host so that neither a crash loop nor handrail itself crowds out the rest."""
+"""These facts sift the journal on the host, so that neither a crash loop nor handrail crowds out the rest."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handrail.facts.fact import Fact
 from handrail.facts.journal import Entry, Journal, Query, entries
@@ -33,8 +33,7 @@ class _Sifted(Query):
 
 
 def _part(subject: str, query: Query, count: int = MOST) -> Fact[Journal[Entry]]:
-    plain = entries(query, count)
-    return Fact(subject, plain.script, plain.parse, plain.requires, plain.codes, plain.limit)
+    return replace(entries(query, count), subject=subject)
 
 
 def unit_events(since: float) -> Fact[Journal[Entry]]:
@@ -55,14 +54,15 @@ def sudo_commands(since: float) -> Fact[Journal[Entry]]:
             next
         }}
         /COMMAND=/"""
-    return _part("sudo commands", _Sifted(since=f"@{since:.0f}", matches=("_COMM=sudo",), sieve=sieve))
+    query = _Sifted(since=f"@{since:.0f}", matches=("_COMM=sudo",), sieve=sieve)
+    return replace(_part("sudo commands", query), reveals=())
 
 
 def logins(since: float) -> Fact[Journal[Entry]]:
     """OpenSSH 9.8 and later log as sshd-session."""
     matches = tuple(f"_COMM={name}" for name in ("sshd", "sshd-session", "login", "su", "systemd-logind"))
     sieve = '/"(Accepted |New session |(ROOT )?LOGIN ON|\\(to )/'
-    return _part("logins", _Sifted(since=f"@{since:.0f}", matches=matches, sieve=sieve))
+    return replace(_part("logins", _Sifted(since=f"@{since:.0f}", matches=matches, sieve=sieve)), reveals=())
 
 
 _LATEST = rf"""NR > {2 * MOST} {{ exit }}
@@ -80,5 +80,15 @@ CRON = _part(
     ),
     300,
 )
-OLDEST = entries(Query(), 1, oldest=True)
-OWN_SESSION = Fact("handrail's own session", "cat /proc/self/cgroup", lambda output: unit_of(output.text))
+_OLDEST = entries(Query(), 1, oldest=True)
+FIRST_TIME = Fact(
+    "the journal",
+    _OLDEST.script,
+    lambda out: [entry.time for entry in _OLDEST.parse(out).entries],
+    _OLDEST.requires,
+    _OLDEST.codes,
+    reveals=(),
+)
+OWN_SESSION = Fact(
+    "handrail's own session", "cat /proc/self/cgroup", lambda output: unit_of(output.text), reveals=()
+)

@@ -1,4 +1,4 @@
-"""What lies in a few directories: names, owners, modes and times. Never content."""
+"""These facts cover what lies in a few directories: names, owners, modes and times. They never read content."""
 
 import shlex
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ DANGLING = "dangling"  # the kind of a link that leads nowhere
 
 
 def inventory(roots: Iterable[str]) -> Fact[list[Node]]:
-    """A sample, four levels deep. The upper two come first, so that one crowded directory hides little."""
+    """This reads a sample, four levels deep. The upper two come first, so one crowded directory hides little."""
     script = f"""for root in {shlex.join(roots)}; do
         [ -e "$root" ] || [ -L "$root" ] || continue
         for depth in 2 4; do
@@ -25,7 +25,7 @@ def inventory(roots: Iterable[str]) -> Fact[list[Node]]:
             [ -d "$root" ] || break
         done
     done; :"""
-    return Fact("the files in its directories", script, _parse, requires=("find",))
+    return Fact("the files in its directories", script, _parse, requires=("find",), reveals=())
 
 
 def _parse(output: Output) -> list[Node]:

@@ -1,4 +1,4 @@
-"""Entries of the systemd journal."""
+"""These facts cover entries of the systemd journal."""
 
 import json
 import re
@@ -44,14 +44,14 @@ class Query:
     matches: tuple[str, ...] = ()  # FIELD=value
 
     def command(self, output: str) -> str:
-        """Not quiet, or it would not say that entries are hidden. With `--all`, no message is "blob data"."""
+        """It is not quiet, or it would not say that entries are hidden. With `--all`, no message is "blob data"."""
         options = {"priority": self.priority, "since": self.since, "until": self.until, "boot": self.boot}
         words = [f"--{name}={value}" for name, value in options.items() if value]
         words += [*(f"--unit={unit}" for unit in self.units), *self.matches]
         return f"journalctl --no-pager --all {output} {shlex.join(words)}"
 
     def selection(self, output: str, count: int, oldest: bool) -> tuple[str, bool]:
-        """A command for the newest or oldest entries, and whether it prints them newest first.
+        """This returns a command for the newest or oldest entries, and whether it prints them newest first.
 
         In systemd 239, `--lines` takes the wrong entries beside `--since`, `--until` or `--reverse`.
         """
@@ -81,21 +81,21 @@ class Journal(Generic[T]):
 
 
 def entries(query: Query, count: int, oldest: bool = False) -> Fact[Journal[Entry]]:
-    """The newest entries that match, or the oldest."""
+    """This reads the newest entries that match, or the oldest."""
     script, backwards = query.selection(f"--output=json --output-fields={_FIELDS}", count, oldest)
     parse = partial(_parse, backwards)
     return Fact("the journal", ASK_IF_HIDDEN + script, parse, ("journalctl",), ANY_CODE, MAX_BYTES)
 
 
 def lines(query: Query, count: int, oldest: bool = False) -> Fact[Journal[Line]]:
-    """As `entries`, but as journalctl prints them, in the host's time zone. It costs a third as much."""
+    """This reads entries as journalctl prints them, in the host's time zone, at a third of the cost of `entries`."""
     script, backwards = query.selection("--output=short", count, oldest)
     parse = partial(_parse_lines, backwards, backwards or oldest, count)
     return Fact("the journal", script, parse, ("journalctl",), ANY_CODE, MAX_BYTES, parses_cut=True)
 
 
 def stretch(query: Query, size: int, seconds: float, oldest: bool = False) -> Fact[Journal[bytes]]:
-    """As much as fits in these bytes and seconds, from the end that was asked for, as blocks to `split`."""
+    """This reads what fits in these bytes and seconds, from the end that was asked for, as blocks to `split`."""
     command = query.command("--output=short" if oldest else "--output=short --reverse")
     script = f"{piped(f'timeout {seconds} {command}')} | head -c {size}"
     parse = partial(_parse_stretch, size)
@@ -107,12 +107,12 @@ def is_hidden(output: Output) -> bool:
 
 
 def piped(command: str) -> str:
-    """For the start of a pipeline, which would lose its exit code."""
+    """This wraps the first command of a pipeline, which would lose its exit code."""
     return f"""{{ {command} || printf '\\nexit %s' $? >&2; }}"""
 
 
 def caveat(output: Output, empty: bool) -> str:
-    """What journalctl said beside the entries. Raises if no entries would be taken for none there."""
+    """This returns journalctl's remarks. It raises if an empty answer would pass for an empty journal."""
     said = output.error
     if empty and is_hidden(output):
         raise Unavailable("permission", f"this login may not read the system's entries. {REMEDY}")
@@ -158,7 +158,7 @@ def _parse_stretch(size: int, output: Output) -> Journal[bytes]:
 
 
 def split(data: bytes) -> list[Line]:
-    """The entries in journalctl's short output, in its order."""
+    """This returns the entries in journalctl's short output, in its order."""
     return [
         (prefix, message.replace("\n" + " " * len(prefix), "\n") if "\n" in message else message)
         for prefix, message in _LINE.findall(decode(data))

@@ -1,4 +1,4 @@
-"""The kernel's tables and how full they are, and what it says of the machine."""
+"""These facts cover the kernel's tables and how full they are, and what it says of the machine."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Kernel:
     uptime: float
     booted: float  # since the epoch
     in_container: bool  # then the load and the memory are the outer machine's
-    degraded_arrays: list[str]
+    degraded_arrays: dict[str, str]  # what /proc/mdstat says of each
     fstab: list[list[str]]
     logins_barred_by: str
 
@@ -51,7 +51,7 @@ def _parse(output: Output) -> Kernel:
         uptime=uptime,
         booted=now - uptime,
         in_container="container" in files,
-        degraded_arrays=[" ".join(array.split()) for array in arrays],
+        degraded_arrays={array.split()[0]: " ".join(array.split()) for array in arrays},
         fstab=[
             [word.replace("\0", " ") for word in row] for row in rows if len(row) > 2 and row[0][0] != "#"
         ],
@@ -66,4 +66,5 @@ KERNEL_STATE = Fact(
     {pseudofiles.read(" ".join(_FILES.split()))}""",
     _parse,
     codes=ANY_CODE,
+    reveals=(),
 )

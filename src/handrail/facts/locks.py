@@ -1,4 +1,4 @@
-"""Who holds file locks and who waits for them, and PID files that outlived their process."""
+"""These facts cover who holds file locks and who waits for them, and PID files that outlived their process."""
 
 import re
 import shlex
@@ -49,14 +49,15 @@ LOCKS = Fact(
     ),
     _parse,
     requires=("awk", "xargs"),
+    reveals=(),
 )
 
 
 def stale_pid_files(paths: Iterable[str]) -> Fact[list[str]]:
-    """Those that hold the number of no process. The number stays on the host."""
+    """This finds the PID files that hold the number of no process. The number stays on the host."""
     script = f"""for file in {shlex.join(paths)}; do
         [ -f "$file" ] && [ -r "$file" ] && [ ! -L "$file" ] || continue
         pid=$(head -c 20 -- "$file" | sed -n '1s/^ *\\([0-9][0-9]*\\) *$/\\1/p')
         [ -n "$pid" ] && [ -d /proc/1 ] && [ ! -d "/proc/$pid" ] && echo "$file"
     done"""
-    return Fact("PID files", script, lambda output: output.text.splitlines(), codes=ANY_CODE)
+    return Fact("PID files", script, lambda output: output.text.splitlines(), codes=ANY_CODE, reveals=())

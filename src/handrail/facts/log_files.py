@@ -1,27 +1,20 @@
-"""The ends of log files that were written lately."""
+"""These facts cover the ends of log files that were written lately."""
 
 import shlex
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from handrail.facts.edits import any_of
-from handrail.facts.fact import ANY_CODE, Fact
+from handrail.facts.fact import ANY_CODE, Excerpt, Fact
 from handrail.facts.tagged import records
 from handrail.hosts import Output
 
 TAIL_BYTES = 16 << 10
-# As in the guard, a file is opened once and the kernel names it, since a service may own its log directory.
+# As in ProtectedFiles, a file is opened once and the kernel names it, since a service may own its log directory.
 _PRINT = rf"""n=0; for path do [ $((n += 1)) -le 40 ] && {{
     printf 'path\t%s\0real\t%s\0text\t' "$path" "$(readlink /proc/self/fd/0)"
     tail -c {TAIL_BYTES} | tr -d '\0'; printf '\0'
 }} <"$path"; done"""
 _PASSED_OVER = ("*.[0-9]", "*z", "*.zst", "*access*")
-
-
-@dataclass(frozen=True)
-class Tails:
-    texts: dict[str, str]  # whole lines, not masked
-    closed: list[str]  # to this login
 
 
 # Other checks speak for these, or they repeat the journal.
@@ -44,19 +37,18 @@ def is_log(path: str) -> bool:
     return "/log/" in path or "/logs/" in path or path.endswith((".log", "_log", ".out", ".err", ".trace"))
 
 
-def tails(paths: Iterable[str], since: float, may_read: Callable[[str], bool]) -> Fact[Tails]:
-    """Of each file, and each file in a directory, that still is a log once every link is resolved."""
+def tails(paths: Iterable[str], since: float) -> Fact[list[Excerpt]]:
+    """This reads the end of each file, and each file in a directory, that is a log once links are resolved."""
     script = f"""find -H {shlex.join(paths)} -maxdepth 1 ! -readable ! -type l -printf 'closed\\t%p\\0' -prune -o \\
         -type f -links 1 -newermt @{since:.0f} -size +0 ! {any_of("-name", _PASSED_OVER)} \\
         -exec sh -c {shlex.quote(_PRINT)} - {{}} + 2>/dev/null; :"""
 
-    def parse(output: Output) -> Tails:
+    def parse(output: Output) -> list[Excerpt]:
         found = records(output)
-        texts = {
-            path: text.partition("\n")[2] if len(text.encode()) >= TAIL_BYTES else text
+        return [Excerpt(path, None) for path in found["closed"]] + [
+            Excerpt(path, text.partition("\n")[2] if len(text.encode()) >= TAIL_BYTES else text, (real,))
             for path, real, text in zip(found["path"], found["real"], found["text"], strict=True)
-            if is_log(real) and may_read(real)
-        }
-        return Tails(texts, found["closed"])
+            if is_log(real)
+        ]
 
     return Fact("log files", script, parse)

@@ -1,4 +1,4 @@
-"""Manual pages, as the host has them."""
+"""These facts cover manual pages, as the host has them."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _PAGE = re.compile(
 
 @dataclass(frozen=True)
 class Entry:
-    """A paragraph, or an option with all that is said of it."""
+    """An entry is a paragraph, or an option with all that is said of it."""
 
     section: str
     subsection: str
@@ -27,7 +27,7 @@ class Entry:
 
 
 def page(name: str) -> Fact[str]:
-    """Takes `fstab`, `fstab(5)`, `5 fstab` and `fstab.5`. It is so wide that a paragraph is one line."""
+    """This takes `fstab`, `fstab(5)`, `5 fstab` and `fstab.5`. It is so wide that a paragraph is one line."""
     if not (found := _PAGE.fullmatch(name.strip())):
         raise HandrailError(f"{name[:80]!r} is not a manual page's name. Give one like `df` or `fstab(5)`.")
     section = found[1] or found[3]
@@ -69,7 +69,7 @@ def entries(text: str) -> list[Entry]:
 
 
 def matching(every: list[Entry], search: str) -> list[Entry]:
-    """A section of that name first, then entries that define the word, then those that mention it."""
+    """A section of that name comes first, then entries that define the word, then those that mention it."""
     word = re.compile(rf"(?<![\w-]){re.escape(search)}(?![\w-])", 0 if search[0] == "-" else re.IGNORECASE)
     folded = search.casefold()
 

@@ -1,4 +1,4 @@
-"""Memory and swap."""
+"""These facts cover memory and swap."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _SIZE = re.compile(r"^(\S+): +(\d+) kB$", re.MULTILINE)
 
 @dataclass(frozen=True, slots=True)
 class Memory:
-    """In bytes, with the meanings that free(1) gives them."""
+    """The figures are in bytes, with the meanings that free(1) gives them."""
 
     total: int
     free: int
@@ -47,4 +47,4 @@ def _parse(output: Output) -> Memory:
     )
 
 
-MEMORY = Fact("memory", "LC_ALL=C exec cat /proc/meminfo", _parse)
+MEMORY = Fact("memory", "LC_ALL=C exec cat /proc/meminfo", _parse, reveals=())

@@ -1,4 +1,4 @@
-"""Network interfaces, routes and name servers."""
+"""These facts cover network interfaces, routes and name servers."""
 
 import json
 import re
@@ -68,7 +68,7 @@ def _address(found: dict[str, Any]) -> str:
 
 
 def _parse_routes(output: Output) -> list[str]:
-    """Default routes first, and none that the kernel adds for every address."""
+    """Default routes come first, and those that the kernel adds for every address are left out."""
     if output.stderr and not output.stdout:
         raise failure(output)
     routes = (" ".join(line.replace("\\", " ").split()) for line in output.text.splitlines())

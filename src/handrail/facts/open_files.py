@@ -1,4 +1,4 @@
-"""What processes hold open, and how near each is to its limit on that."""
+"""These facts cover what processes hold open, and how near each is to its limit on that."""
 
 import shlex
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ DELETED = " (deleted)"
 
 @dataclass(frozen=True)
 class Held:
-    """A file that is open for writing, or open and deleted."""
+    """This is a file that is open for writing, or open and deleted."""
 
     pid: int
     descriptor: int
@@ -81,14 +81,14 @@ def _parse(output: Output) -> OpenFiles:
     return found
 
 
-OPEN_FILES = Fact("open files", _DESCRIPTORS, _parse, requires=("find", "awk"))
+OPEN_FILES = Fact("open files", _DESCRIPTORS, _parse, requires=("find", "awk"), reveals=())
 
 GROWTH_SECONDS = 0.25
 _FORMAT = "-maxdepth 0 -type f -printf '{}\\t%D %i %b %s %p\\0'"
 
 
 def extents(paths: Iterable[str], watch: bool = False) -> Fact[dict[str, Extent]]:
-    """Sizes, through links. With `watch`, big files that were just written to are measured twice."""
+    """This reads sizes, through links. With `watch`, big files that were just written to are measured twice."""
     script = f'set -- {shlex.join(paths)}\nfind -L "$@" {_FORMAT.format("before")} 2>/dev/null\n'
     if watch:
         clock = section("clock", "date +%s.%N")
@@ -96,7 +96,7 @@ def extents(paths: Iterable[str], watch: bool = False) -> Fact[dict[str, Extent]
             '[ -n "$(find -L "$@" -maxdepth 0 -mmin -1 -size +8M -print -quit 2>/dev/null)" ] || exit 0\n'
             f'{clock}sleep {GROWTH_SECONDS}; find -L "$@" {_FORMAT.format("after")} 2>/dev/null; {clock}'
         )
-    return Fact("the sizes of open files", script + ":", _parse_extents, requires=("find",))
+    return Fact("the sizes of open files", script + ":", _parse_extents, requires=("find",), reveals=())
 
 
 def _parse_extents(output: Output) -> dict[str, Extent]:

@@ -1,4 +1,4 @@
-"""Installed packages, from the databases of rpm and dpkg. Nothing here writes a cache or uses the network."""
+"""These facts cover installed packages, as rpm and dpkg record them. None writes a cache or uses the network."""
 
 import re
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class ModifiedFile:
 
 @dataclass(frozen=True)
 class Manager:
-    """The questions that one package manager answers, each about a name or a path."""
+    """These are the questions that one package manager answers, each about a name or a path."""
 
     owners: Callable[[str], Fact[list[str]]]
     installed: Callable[[str], Fact[list[Package]]]
@@ -50,7 +50,7 @@ def parse_changes(output: Output) -> list[ModifiedFile]:
 
 
 def _parse_packages(output: Output) -> list[Package]:
-    """Paragraphs of `Name: value` lines. Exit code 1 is also how both say that there is no such package."""
+    """This parses paragraphs of `Name: value` lines. Exit code 1 is also how both say that there is no such package."""
     if output.code and re.search(
         r"^(?:dpkg-query: )?error(?!: file .*: No such file)", output.error, re.MULTILINE
     ):
@@ -69,7 +69,7 @@ def _names(output: Output) -> list[str]:
 
 
 def _spellings(path: str) -> str:
-    """Sets "$@" to the path as packages may know it: with its links resolved, and on either side of /usr."""
+    """This shell sets "$@" to the path as packages may know it: with links resolved, and on either side of /usr."""
     return f"""path={quote(path.rstrip("/") or "/")}; set --
 for known in "$path" "$(readlink -m -- "${{path%/*}}/")/${{path##*/}}" "$(readlink -m -- "$path")"; do
     set -- "$@" "$known"; [ "${{known#/usr}}" -ef "$known" ] && set -- "$@" "${{known#/usr}}"

@@ -1,4 +1,4 @@
-"""When packages were installed, upgraded and removed."""
+"""These facts cover when packages were installed, upgraded and removed."""
 
 import re
 import shlex
@@ -35,7 +35,7 @@ class PackageChange:
 
 
 def package_changes(since: str) -> Fact[list[PackageChange]]:
-    """Oldest first. dnf's log has the old versions and the removals; rpm's database, what went past dnf."""
+    """The oldest comes first. dnf's log has old versions and removals; rpm's database has what went past dnf."""
     dpkg = r"""lines=$(zcat -f $(find /var/log/dpkg.log* -newermt "@$since") </dev/null |
             awk -v day="$day" '$1 >= day && $3 ~ /^(install|upgrade|remove|purge)$/')
         [ -n "$lines" ] && { echo "$lines" | cut -d' ' -f1,2 | date -f - +%s; echo "$lines" | cut -d' ' -f3-; } |
@@ -51,7 +51,7 @@ def package_changes(since: str) -> Fact[list[PackageChange]]:
         )
         + "".join(map(section, ("dpkg", "dnf", "rpm"), (dpkg, dnf, rpm)))
     )
-    return Fact("package changes", script, _parse)
+    return Fact("package changes", script, _parse, reveals=())
 
 
 def _parse(output: Output) -> list[PackageChange]:
@@ -94,4 +94,5 @@ UNFINISHED = Fact(
         awk '$1 == "Package:" { name = $2 } $4 ~ /^(half-|unpacked|triggers-)/ { print name, "is", $4 }'
     [ -z "$(ls /var/lib/dpkg/updates)" ] || echo dpkg was interrupted""",
     lambda output: output.text.splitlines(),
+    reveals=(),
 )

@@ -1,4 +1,4 @@
-"""Performance Co-Pilot: whether it records on a host, and what its archives hold."""
+"""These facts cover Performance Co-Pilot: whether it records on a host, and what its archives hold."""
 
 import csv
 import io
@@ -71,7 +71,7 @@ ARCHIVES = Fact(
 
 
 def metrics(prefix: str | None) -> Fact[dict[str, str]]:
-    """The metrics of the newest archive, each with its line of help."""
+    """This reads the metrics of the newest archive, each with its line of help."""
 
     def parse(output: Output) -> dict[str, str]:
         if f"{prefix}: Unknown metric name" in output.error:
@@ -88,11 +88,11 @@ def metrics(prefix: str | None) -> Fact[dict[str, str]]:
 
 
 def samples(paths: Iterable[str], names: Sequence[str], window: Window, lenient: bool) -> Fact[list[Sample]]:
-    """The window's rows that hold a value. `lenient` passes over metrics that were not recorded."""
+    """This reads the window's rows that hold a value. `lenient` passes over metrics that were not recorded."""
 
     def parse(output: Output) -> list[Sample]:
         if output.code:
-            hint = " pcp_list_metrics names what is recorded." * ("Invalid metric" in output.error)
+            hint = " pcp_list_metrics names what is recorded." if "Invalid metric" in output.error else ""
             raise Unavailable("failed", failure(output).reason + hint)
         header, *rows = [*csv.reader(io.StringIO(output.text))] or [[]]
         return [

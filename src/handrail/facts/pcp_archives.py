@@ -1,4 +1,4 @@
-"""The archives of a host's primary pmlogger, and the time that each covers.
+"""These facts cover the archives of a host's primary pmlogger, and the time that each covers.
 
 The times come from the ends of the index files, as LOGARCHIVE(5) lays them out. PCP's own tools would unpack
 every archive to tell them.
@@ -64,7 +64,7 @@ class Archives:
 
 
 def parse(described: bytes) -> Archives:
-    """The output of DESCRIBE."""
+    """This parses the output of DESCRIBE."""
     head, *parts = described.split(b"\n==> ")
     text = head.decode(errors="surrogateescape")
     files: dict[str, list[bytes]] = {}
@@ -90,7 +90,7 @@ def parse(described: bytes) -> Archives:
 
 
 def _span(ends: list[bytes], last_write: int) -> Range | None:
-    """From the first 20 and the last 32 bytes of an index."""
+    """This reads the time covered from the first 20 and the last 32 bytes of an index."""
     if [len(end) for end in ends] != [20, 32]:
         return None
     label, entry = struct.unpack(">5I", ends[0]), struct.unpack(">8I", ends[1])

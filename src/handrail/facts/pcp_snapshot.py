@@ -1,4 +1,4 @@
-"""The main metrics of a host at one time, from pmcd or from PCP's archives."""
+"""These facts cover the main metrics of a host at one time, from pmcd or from PCP's archives."""
 
 import re
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ _FETCHED = re.compile(r'^(?:([A-Za-z][\w.]*)| +(?:inst \[\d+ or "(.*)"\] )?value
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Values by metric and instance; a metric without instances has the one instance ''."""
+    """This holds values by metric and instance; a metric without instances has the one instance ''."""
 
     numbers: dict[str, dict[str, float]]  # a counter is its rate a second, and a counter of time its share
     texts: dict[str, dict[str, str]]
@@ -51,7 +51,7 @@ class Snapshot:
 
 
 def _fetched(text: str) -> dict[str, dict[str, str]]:
-    """The output of pminfo -f."""
+    """This parses the output of pminfo -f."""
     values: dict[str, dict[str, str]] = {}
     metric = ""
     for name, instance, value in _FETCHED.findall(text):

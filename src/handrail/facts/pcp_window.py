@@ -1,4 +1,4 @@
-"""The times that a caller gives for PCP, made into a window to sample."""
+"""This module turns the times that a caller gives for PCP into a window to sample."""
 
 import math
 import re
@@ -34,17 +34,17 @@ class Window:
 
     @property
     def before(self) -> datetime:
-        """Where reading begins, since a counter's first sample has no rate."""
+        """Reading begins here, since a counter's first sample has no rate."""
         return self.start - self.interval
 
     @property
     def last(self) -> datetime:
-        """The end, or an earlier time if the window has too many samples."""
+        """This is the end, or an earlier time if the window has too many samples."""
         return min(self.end, self.start + self.interval * MOST_SAMPLES)
 
 
 def parse_time(text: str, now: datetime) -> datetime:
-    """In UTC. A time without an offset is in the zone of `now`."""
+    """The result is in UTC. A time without an offset is in the zone of `now`."""
     text = text.strip().removeprefix("@").strip()
     try:
         if text.lower() == "now":

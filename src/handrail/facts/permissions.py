@@ -1,4 +1,4 @@
-"""Who owns each step of a path and who may take it: modes, ACLs, attributes and labels. Never content."""
+"""These facts cover the owner, mode, ACL, attributes and label of each step of a path, and never content."""
 
 import re
 import shlex
@@ -55,7 +55,9 @@ class Node:
         if self.kind == "l":
             return f"{self.path} -> {self.target}"
         named = [entry for entry in self.acl if re.match(r"\w+:[^:]|mask", entry)]
-        extras = [f"ACL {','.join(named)}"] * bool(named) + ["has an ACL"] * self.unread_acl
+        extras = [f"ACL {','.join(named)}"] if named else []
+        if self.unread_acl:
+            extras.append("has an ACL")
         extras += [{"i": "immutable", "a": "append-only"}[flag] for flag in self.attributes]
         return " ".join(
             [self.path, f"{self.owner}:{self.group} {self.mode:04o}", *extras, self.label]
@@ -75,7 +77,7 @@ class Walk:
 
     @property
     def steps(self) -> list[Node]:
-        """What exists of the path as it is written, and then of where it leads."""
+        """This returns what exists of the path as it is written, and then of where it leads."""
         names = dict.fromkeys([*_prefixes(self.path), *_prefixes(self.real)])
         return [self.nodes[name] for name in names if name in self.nodes]
 
@@ -85,14 +87,14 @@ class Walk:
 
     @property
     def missing(self) -> str | None:
-        """The first step that is known not to exist."""
+        """This returns the first step that is known not to exist."""
         if self.end or (self.deepest.kind == "d" and not self.deepest.searchable):
             return None
         return next(name for name in _prefixes(self.real) if name not in self.nodes)
 
     @property
     def dangling(self) -> Node | None:
-        """The link on the way that leads nowhere, as against one that leads to where the rest is missing."""
+        """This returns the link on the way that leads nowhere, and not one whose target merely lacks the rest."""
         links = [self.nodes[p] for p in _prefixes(self.path) if p in self.nodes and self.nodes[p].kind == "l"]
         if not (links and self.missing):
             return None
@@ -123,11 +125,17 @@ def walks(paths: Iterable[str]) -> Fact[dict[str, Walk]]:
             for name, path, real in zip(given, tidy, found["real"], strict=True)
         }
 
-    return Fact("modes and owners", f"set -- {shlex.join(tidy)}{_WALK}{_EXTRAS}", parse, requires=("find",))
+    return Fact(
+        "modes and owners",
+        f"set -- {shlex.join(tidy)}{_WALK}{_EXTRAS}",
+        parse,
+        requires=("find",),
+        reveals=(),
+    )
 
 
 def account(name: str) -> Fact[Account | None]:
-    """None if there is no such user."""
+    """The fact's value is None if there is no such user."""
 
     def parse(output: Output) -> Account | None:
         if output.code:
@@ -137,12 +145,18 @@ def account(name: str) -> Fact[Account | None]:
         uid, known_as = re.findall(r"uid=(\d+)(?:\((.*)\))?", user)[0]
         return Account(known_as or name, int(uid), frozenset(word for pair in pairs for word in pair if word))
 
-    return Fact(f"the user {name}", f"id -- {shlex.quote(name)}", parse, codes=(0, 1))
+    return Fact(f"the user {name}", f"id -- {shlex.quote(name)}", parse, codes=(0, 1), reveals=())
 
 
 def group_exists(name: str) -> Fact[bool]:
     script = f"getent group -- {shlex.quote(name)}"
-    return Fact(f"the group {name}", script, lambda output: not output.code or name.isdecimal(), codes=(0, 2))
+    return Fact(
+        f"the group {name}",
+        script,
+        lambda output: not output.code or name.isdecimal(),
+        codes=(0, 2),
+        reveals=(),
+    )
 
 
 def _prefixes(path: str) -> list[str]:

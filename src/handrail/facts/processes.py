@@ -1,4 +1,4 @@
-"""Processes, read from /proc, each with the unit that owns it."""
+"""These facts cover processes, read from /proc, each with the unit that owns it."""
 
 import re
 from collections import Counter, defaultdict
@@ -70,6 +70,11 @@ class Process:
     kernel: bool
 
     @property
+    def label(self) -> str:
+        """This names it without its pid, and so alike on every host."""
+        return f"{self.name} in {self.unit}" if self.unit.endswith(".service") else self.name
+
+    @property
     def command(self) -> str:
         """An argument with spaces is quoted, so that masking sees where a secret ends."""
         words = [*self.arguments[:1], *(_quoted(word) for word in self.arguments[1:] if word)]
@@ -102,7 +107,7 @@ def _quoted(word: str) -> str:
 
 
 def busiest(most: int) -> Fact[Table]:
-    """At least those, and the ten that hold the most memory, so that the rest cost little."""
+    """This reads at least that many, and the ten that hold the most memory, so that the rest cost little."""
     choose = f"awk -v session=$session -v uptime=$uptime -v most={most} '{_CHOOSE}'"
     script = f"""{_PRELUDE}set -- [0-9]*
         if [ $# -gt {2 * most} ]; then

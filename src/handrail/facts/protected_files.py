@@ -1,4 +1,4 @@
-"""The only way to a file's content: it refuses credentials and the server's own secrets, by any route."""
+"""This is the only way to a file's content: it refuses credentials and the server's secrets, by any route."""
 
 import os
 import re
@@ -35,7 +35,7 @@ class ProtectedFiles:
         return cls(tuple(dict.fromkeys(forms)))
 
     def refuses(self, path: str) -> bool:
-        """By name alone: links are not followed."""
+        """This judges by name alone: links are not followed."""
         path = "/" + os.path.normpath(path).lstrip("/")
         own = any(f"{path}/".startswith(f"{secret}/") for secret in self.own)
         return own or is_credential(path) or bool(_PROCESS_SECRETS.search(path))

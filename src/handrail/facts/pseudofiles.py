@@ -1,10 +1,10 @@
-"""Many small files of /proc, /sys and /etc, read by one process."""
+"""This module reads many small files of /proc, /sys and /etc, read by one process."""
 
 from collections import defaultdict
 
 
 def read(paths: str, matching: str = "") -> str:
-    """A command for the lines of these files (shell words) that match. Unreadable files are left out."""
+    """This returns a command for the lines of these files (shell words) that match. Unreadable files are left out."""
     return f"LC_ALL=C grep -saHZE '{matching}' {paths}"
 
 
@@ -18,6 +18,6 @@ def parse(text: str) -> dict[str, list[str]]:
 
 
 def pairs(lines: list[str], separator: str = ":") -> dict[str, str]:
-    """`key: value` lines. The first of a key counts."""
+    """This parses `key: value` lines. The first of a key counts."""
     split = (line.partition(separator) for line in reversed(lines))
     return {key.strip(): value.strip() for key, found, value in split if found}

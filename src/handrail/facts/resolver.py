@@ -1,4 +1,4 @@
-"""Whether names resolve: the resolver's settings, and whether its servers answer."""
+"""These facts cover whether names resolve: the resolver's settings, and whether its servers answer."""
 
 import re
 import shlex
@@ -50,11 +50,11 @@ def _parse(output: Output) -> Resolver:
     )
 
 
-RESOLVER = Fact("name resolution", _SCRIPT, _parse, requires=("awk",))
+RESOLVER = Fact("name resolution", _SCRIPT, _parse, requires=("awk",), reveals=())
 
 
 def pinned(names: Iterable[str]) -> Fact[dict[str, str]]:
-    """For each name that /etc/hosts has, its line there. No query is sent."""
+    """This reads the line of each name that /etc/hosts has. No query is sent."""
     wanted = set(names)
 
     def parse(output: Output) -> dict[str, str]:
@@ -62,4 +62,4 @@ def pinned(names: Iterable[str]) -> Fact[dict[str, str]]:
         return {name: " ".join(words) for words in lines for name in wanted.intersection(words[1:])}
 
     patterns = shlex.join(f"-e{name}" for name in sorted(wanted))
-    return Fact("/etc/hosts", f"grep -wF {patterns} /etc/hosts", parse, codes=(0, 1, 2))
+    return Fact("/etc/hosts", f"grep -wF {patterns} /etc/hosts", parse, codes=(0, 1, 2), reveals=())

@@ -1,11 +1,11 @@
-"""How systemd runs each unit, and how it last ended. Only properties that systemd 239 has are relied on."""
+"""These facts cover how systemd runs each unit, and how it last ended. They need only what systemd 239 has."""
 
 import contextlib
 import re
 import shlex
 from dataclasses import dataclass, replace
 
-from handrail.facts.fact import Fact, failure
+from handrail.facts.fact import Excerpt, Fact, failure
 from handrail.facts.units import properties
 from handrail.hosts import Output
 
@@ -43,11 +43,11 @@ class UnitState:
         return self["Id"]
 
     def number(self, name: str) -> int:
-        """0 for none, and for no limit."""
+        """The result is 0 for none, and for no limit."""
         return int(self[name]) if self[name].isdecimal() and int(self[name]) < _UNSET else 0
 
     def moment(self, name: str) -> float:
-        """Seconds since boot, such as of `InactiveExit`. 0 for never."""
+        """This returns a time such as `InactiveExit` in seconds since boot, or 0 for never."""
         return self.number(f"{name}TimestampMonotonic") / 1e6
 
     def words(self, name: str) -> list[str]:
@@ -64,7 +64,7 @@ class UnitState:
 
     @property
     def environment_files(self) -> dict[str, bool]:
-        """Whether each may be missing. systemd 239 prints the name in the singular."""
+        """This says whether each may be missing. systemd 239 prints the name in the singular."""
         listed = re.findall(
             r"(/.*) \(ignore_errors=(\w+)\)", self["EnvironmentFiles"] or self["EnvironmentFile"]
         )
@@ -76,7 +76,7 @@ class UnitState:
 
 
 def is_own(unit: str) -> bool:
-    """Whether handrail started it, to run a script or these probes."""
+    """This says whether handrail started the unit, to run a script or these probes."""
     return bool(_OWN.fullmatch(unit))
 
 
@@ -101,7 +101,7 @@ done
 """
 _ACTIVE = states("*.service", "*.timer")
 NOTABLE = replace(_ACTIVE, script=f'{_FAILED_OR_ENABLED}{_ACTIVE.script} "$@"')
-BOOT = states("multi-user.target")
+BOOT = replace(states("multi-user.target"), reveals=())
 INHERITED = Fact(
     "systemd's own environment",
     "systemctl show-environment",
@@ -109,16 +109,17 @@ INHERITED = Fact(
         line for line in output.text.splitlines() if not re.match(r"(PATH|LANG\w*|LC_\w+)=", line)
     ],
     requires=("systemctl",),
+    reveals=(),
 )
 UNIT_FILES = Fact(
     "the unit files",
     "systemctl list-unit-files --no-legend --full --no-pager",
-    lambda output: [line.split()[0] for line in output.text.splitlines() if line.strip()],
+    lambda output: [UnitState({"Id": line.split()[0]}) for line in output.text.splitlines() if line.strip()],
 )
 
 
-def interpreters(programs: list[str]) -> Fact[dict[str, str]]:
-    """For each script whose interpreter is not there, the name that it gives."""
+def interpreters(programs: list[str]) -> Fact[list[Excerpt]]:
+    """For each script whose interpreter is not there, this reads the name that it gives."""
     script = f"""for program in {shlex.join(programs)}; do
         [ -f "$program" ] && [ -r "$program" ] && [ "$(head -c2 -- "$program")" = '#!' ] || continue
         wanted=$(head -c 256 -- "$program" | sed -n '1s/^#![ \\t]*\\([^ \\t]*\\).*/\\1/p')
@@ -129,8 +130,8 @@ def interpreters(programs: list[str]) -> Fact[dict[str, str]]:
         [ -x "$wanted" ] || printf '%s\\0%s\\0' "$program" "$wanted"
     done"""
 
-    def parse(output: Output) -> dict[str, str]:
+    def parse(output: Output) -> list[Excerpt]:
         words = output.text.split("\0")[:-1]
-        return dict(zip(words[::2], words[1::2], strict=True))
+        return list(map(Excerpt, words[::2], words[1::2]))
 
     return Fact("the interpreters of scripts", script, parse)

@@ -1,4 +1,4 @@
-"""TCP and UDP sockets, each with the processes and the unit that hold it."""
+"""These facts cover TCP and UDP sockets, each with the processes and the unit that hold it."""
 
 import re
 from collections import defaultdict
@@ -42,8 +42,7 @@ _SS = re.compile(
     re.MULTILINE,
 )
 _NETSTAT = re.compile(
-    r"^(tcp|udp)6? +(\d+) +(\d+) +(\S+):(\d+|\*) +(\S+):(\d+|\*) +([A-Z_12]*) +(\d+) +(\d+)",
-    re.MULTILINE,
+    r"^(tcp|udp)6? +(\d+) +(\d+) +(\S+):(\d+|\*) +(\S+):(\d+|\*) +([A-Z_12]*) +(\d+) +(\d+)", re.MULTILINE
 )
 _HOLDER = re.compile(r'\("(.*?)",pid=(\d+),fd=\d+\)')
 _HELD = re.compile(r"^held (\d+) (\d+)$", re.MULTILINE)

@@ -1,4 +1,4 @@
-"""What a host is: its system, its state since boot, and its hardware."""
+"""These facts cover what a host is: its system, its state since boot, and its hardware."""
 
 import re
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ def _parse_virtualisation(output: Output) -> str:
 
 
 def _parse_reboot(output: Output) -> str:
-    """Why a reboot is pending; empty if nothing shows that."""
+    """This returns why a reboot is pending; empty if nothing shows that."""
     running, *found = output.text.split("\n")
     if "requested" in found:
         return "an update asked for it (/run/reboot-required)"
@@ -75,12 +75,12 @@ def _parse_reboot(output: Output) -> str:
 
 
 def _numbers(version: str) -> list[int]:
-    """Those before the release's tag: 5.14.0-427.13.1.el9_4 is newer than 5.14.0-427.el9."""
+    """These come before the release's tag: 5.14.0-427.13.1.el9_4 is newer than 5.14.0-427.el9."""
     return [int(number) for number in re.findall(r"\d+", re.split(r"[a-z]", version)[0])]
 
 
 def _flavour(version: str) -> list[str]:
-    """el, rt, debug, cloud and the like. Another flavour is not an update."""
+    """A flavour is el, rt, debug, cloud or the like. Another flavour is not an update."""
     return re.findall(r"[a-z]+", version)
 
 

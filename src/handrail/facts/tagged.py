@@ -1,4 +1,4 @@
-"""Output of several kinds from one probe: records of `TAG<tab>text`, each ended by a NUL."""
+"""One probe can print several kinds of output, as records of `TAG<tab>text` that each end in a NUL."""
 
 from collections import defaultdict
 
@@ -6,7 +6,7 @@ from handrail.hosts import Output
 
 
 def section(tag: str, script: str) -> str:
-    """Shell that makes one record of all that the script prints."""
+    """This returns shell that makes one record of all that the script prints."""
     return f"printf '{tag}\\t'; {{ {script}\n}} 2>/dev/null; printf '\\0'\n"
 
 

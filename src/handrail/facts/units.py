@@ -1,4 +1,4 @@
-"""systemd's units."""
+"""These facts cover systemd's units."""
 
 import re
 import shlex
@@ -30,7 +30,7 @@ class Unit:
 
 
 def allowed_unit(settings: Settings, name: str, *, glob: bool = False) -> str:
-    """The full name of a unit that a caller gave. Raises unless it is one, and `allowed_services` has it."""
+    """This returns the full name of a unit that a caller gave. It raises unless `allowed_services` has it."""
     if not _NAME.fullmatch(_WILDCARD.sub("x", name) if glob else name):
         raise HandrailError(f"{name[:80]!r} is not a unit's name. Give one such as sshd or logrotate.timer.")
     unit, allowed = _full_name(name), allowed_globs(settings)
@@ -56,7 +56,7 @@ def _covers(pattern: str, unit: str) -> bool:
 
 
 def unit_of(cgroups: str) -> str:
-    """The unit that /proc/PID/cgroup, or one control group's path, leads to. Empty for none."""
+    """This returns the unit that /proc/PID/cgroup, or one control group's path, leads to. Empty for none."""
     lines = cgroups.split("\n")
     systemds = next((line for line in lines if ":name=systemd:" in line or line.startswith("0::")), lines[0])
     found = _OWNER.search(systemds)
@@ -84,7 +84,7 @@ def _parse_listing(output: Output) -> list[Unit]:
 
 
 def properties(units: Sequence[str], names: Sequence[str]) -> Fact[list[dict[str, str]]]:
-    """One dict for each unit or glob's match. The values of a repeated property are joined by newlines."""
+    """This reads one dict for each unit. The values of a repeated property are joined by newlines."""
     script = shlex.join(["systemctl", "show", "--no-pager", f"--property={','.join(names)}", "--", *units])
     return Fact("the properties of units", script, _parse_properties, ("systemctl",))
 
@@ -101,7 +101,7 @@ def _parse_properties(output: Output) -> list[dict[str, str]]:
 
 
 def status(unit: str) -> Fact[str]:
-    """What `systemctl status` prints, whatever state the unit is in."""
+    """This reads what `systemctl status` prints, whatever state the unit is in."""
     script = f"{journal.ASK_IF_HIDDEN}exec systemctl status --all --full --no-pager -- {shlex.quote(unit)}"
     return Fact(f"the status of {unit}", script, _parse_status, ("systemctl",), range(_NO_SUCH_UNIT + 1))
 
@@ -111,7 +111,11 @@ def _parse_status(output: Output) -> str:
         warnings = re.findall(
             r"^Warning: .*", output.error, re.MULTILINE
         )  # such as that its file has changed
-        hidden = [f"[Its log lines are hidden from this login. {journal.REMEDY}]"] * journal.is_hidden(output)
+        hidden = (
+            [f"[Its log lines are hidden from this login. {journal.REMEDY}]"]
+            if journal.is_hidden(output)
+            else []
+        )
         return "\n".join([output.text.rstrip(), *warnings, *hidden])
     if "could not be found" in output.error or not output.code:  # a glob may match nothing
         raise Unavailable("failed", "there is no such unit. list_services names those that are loaded.")

@@ -1,4 +1,4 @@
-"""What takes up a file system's space and inodes, and the limits that are set on them."""
+"""These facts cover what takes up a file system's space and inodes, and the limits that are set on them."""
 
 import re
 import shlex
@@ -47,14 +47,15 @@ class Usage:
 
 @dataclass(frozen=True)
 class Quota:
-    holder: str  # such as `user alice`
+    kind: str  # user, group or project
+    name: str
     resource: str  # KB or inodes
     used: int
     limit: int
 
 
 def usage(directory: str, seconds: float) -> Fact[Usage]:
-    """Stays on one file system, and gives what it has counted when time is up."""
+    """This stays on one file system, and gives what it has counted when time is up."""
     walk = (
         f"timeout {seconds} find {shlex.quote(directory)} -xdev -ignore_readdir_race -printf '%b %n %y %p\\0'"
     )
@@ -72,28 +73,29 @@ def usage(directory: str, seconds: float) -> Fact[Usage]:
         shortfall = {0: "", 124: f"the count stopped after {seconds} s"}.get(code, "part of it is unreadable")
         return Usage(Share(directory, blocks * 512, inodes), shares["d"], shares["f"], shortfall)
 
-    return Fact(f"what fills {directory}", script, parse, requires=("find", "awk"))
+    return Fact(f"what fills {directory}", script, parse, requires=("find", "awk"), reveals=())
 
 
 def xfs_inode_share(mount_point: str) -> Fact[int]:
-    """imaxpct: the percentage of the file system that inodes may take."""
+    """This reads imaxpct, the percentage of the file system that inodes may take."""
     return Fact(
         f"imaxpct of {mount_point}",
         f"xfs_info {shlex.quote(mount_point)}",
         lambda output: int(re.findall(r"imaxpct=(\d+)", output.text)[0]),
         requires=("xfs_info",),
+        reveals=(),
     )
 
 
 def quotas(mount_point: str, fstype: str) -> Fact[list[Quota]]:
-    """Every limit that is set. Needs root."""
+    """This reads every limit that is set, and needs root."""
     program = "xfs_quota" if fstype == "xfs" else "repquota"
     report = 'xfs_quota -x -c "report -N -bi -$flag"' if fstype == "xfs" else "repquota -p -$flag"
     kinds = f"user:u group:g project:{'p' if fstype == 'xfs' else 'P'}"
     script = f"""for kind in {kinds}; do
         flag=${{kind#*:}}; echo "=${{kind%:*}}"; {report} {shlex.quote(mount_point)}
     done; :"""
-    return Fact(f"quotas on {mount_point}", script, _parse_quotas, requires=(program,))
+    return Fact(f"quotas on {mount_point}", script, _parse_quotas, requires=(program,), reveals=())
 
 
 def _parse_quotas(output: Output) -> list[Quota]:
@@ -105,5 +107,5 @@ def _parse_quotas(output: Output) -> list[Quota]:
         elif len(figures) == 8 and all(map(str.isdecimal, figures)):
             for resource, (used, soft, hard) in (("KB", figures[:3]), ("inodes", figures[4:7])):
                 if limit := int(soft) or int(hard):
-                    found.append(Quota(f"{kind} {name}", resource, int(used), limit))
+                    found.append(Quota(kind, name, resource, int(used), limit))
     return found

@@ -1,4 +1,4 @@
-"""The guard on files, told of every secret that this server holds."""
+"""Tools read files through this module, which protects every secret that this server holds."""
 
 from handrail.facts.contents import File
 from handrail.facts.protected_files import ProtectedFiles

@@ -1,4 +1,4 @@
-"""Journal entries for a reply: masked, then searched, folded and fitted."""
+"""This module prepares journal entries for a reply: it masks, searches, folds and fits them."""
 
 import asyncio
 import re
@@ -31,7 +31,7 @@ class Request:
 
 
 async def read(host: Host, request: Request, mask: Mask) -> tuple[list[str], list[str]]:
-    """The entries, oldest first, and notes on what they lack."""
+    """This returns the entries, oldest first, and notes on what they lack."""
     found, chosen = await (_search if request.terms else _take)(host, request, mask)
     notes = [found.caveat] if found.caveat else []
     beyond, narrow = ("after", "since") if request.oldest else ("before", "until")
@@ -71,7 +71,7 @@ async def _search(host: Host, request: Request, mask: Mask) -> tuple[Journal[Lin
 
 
 def _matches(found: Journal[bytes], request: Request, mask: Mask) -> Iterator[Line]:
-    """From the end that was asked for. The entries at a cut serve only as context."""
+    """Matches come from the end that was asked for. The entries at a cut serve only as context."""
     blocks, step = found.entries, 1 if request.oldest else -1
     for index, block in enumerate(blocks):
         if not holds(decode(block), request.terms):

@@ -1,4 +1,4 @@
-"""PCP's metric names and snapshots, as short text."""
+"""This module writes PCP's metric names and snapshots, as short text."""
 
 from collections.abc import Iterator, Mapping
 
@@ -24,7 +24,7 @@ NO_VALUES = "no values"
 
 
 def listing(metrics: Mapping[str, str], prefix: str | None) -> str:
-    """One level below the prefix, and then the smallest namespaces opened for as long as there is room."""
+    """This lists one level below the prefix, and then opens the smallest namespaces while there is room."""
     nodes = _children(prefix or "", list(metrics))
     while closed := {node: _children(node, names) for node, names in nodes.items() if node not in metrics}:
         node = min(closed, key=lambda node: len(nodes[node]) if len(closed[node]) > 1 else 0)
@@ -37,7 +37,8 @@ def listing(metrics: Mapping[str, str], prefix: str | None) -> str:
     if len(reply_size.fitting(rows)) < len(rows):
         rows, notes = bare, ["There is no room for their help. Give a metric as the prefix to see its own."]
     heading = f"Recorded metrics{f' under {prefix}' if prefix else ''}: {len(metrics):,}."
-    heading += " Give a namespace as the prefix to open it." * bool(closed)
+    if closed:
+        heading += " Give a namespace as the prefix to open it."
     return reply_size.table(
         heading, "", rows, len(rows), "run_command can search them: pminfo -t | grep.", notes
     )
@@ -101,7 +102,7 @@ def _totals(snapshot: Snapshot) -> dict[str, list[str]]:
 
 
 def _each(snapshot: Snapshot, prefix: str, *names: str) -> Iterator[tuple[str, list[float]]]:
-    """The instances that have a value for all of these metrics."""
+    """This returns the instances that have a value for all of these metrics."""
     columns = [snapshot.numbers.get(f"{prefix}.{name}", {}) for name in names]
     for instance in columns[0]:
         if all(instance in column for column in columns):

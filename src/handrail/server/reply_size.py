@@ -1,4 +1,4 @@
-"""Fitting a list into a reply."""
+"""This module fits a list into a reply."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -18,12 +18,12 @@ def budget(asked_for_more: bool = False) -> int:
 
 
 def weight(item: object) -> int:
-    """Its bytes as an item of a JSON list, which are no fewer than as a line of text."""
+    """An item weighs its bytes in a JSON list, which are no fewer than as a line of text."""
     return len(_as_json(item).encode()) + 1
 
 
 def fitting(items: Iterable[T], room: int = budget()) -> list[T]:
-    """The first items, as many as fit."""
+    """This returns the first items, as many as fit."""
     kept = []
     for item in items:
         if (room := room - weight(item)) < 0:
@@ -33,12 +33,12 @@ def fitting(items: Iterable[T], room: int = budget()) -> list[T]:
 
 
 def shortened(text: str, length: int) -> str:
-    """Mask first: half a secret may not be recognised."""
+    """The text must be masked first, since half a secret may not be recognised."""
     return text if len(text) <= length else f"{text[:length]} [... {len(text) - length:,} more characters]"
 
 
 def size(count: float) -> str:
-    """Bytes as findmnt and lsblk write them: 0, 80K, 2.4G."""
+    """This writes bytes as findmnt and lsblk do: 0, 80K, 2.4G."""
     for unit in "BKMGTPE":
         if count < 1023.95:
             return f"{count:.1f}".removesuffix(".0") + (unit if count else "")
@@ -47,19 +47,19 @@ def size(count: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """As `uptime -p` writes it, but in seconds under a minute."""
+    """This writes a time as `uptime -p` does, but in seconds under a minute."""
     parts, rest = [], int(seconds)
     for name, length in (("week", 604800), ("day", 86400), ("hour", 3600), ("minute", 60)):
         count, rest = divmod(rest, length)
         if count:
-            parts.append(f"{count} {name}{'s' * (count > 1)}")
+            parts.append(f"{count} {name}{'s' if count > 1 else ''}")
     return ", ".join(parts) or f"{rest} seconds"
 
 
 def table(
     heading: str, columns: str, rows: Iterable[str], total: int, advice: str, notes: Sequence[str] = ()
 ) -> str:
-    """Rows that fit, and what to do about the rest."""
+    """This returns rows that fit, and what to do about the rest."""
     shown = fitting(rows)
     rest = [f"[{total - len(shown):,} more left out. {advice}]"] if total > len(shown) else []
     return "\n".join([heading, *notes, *([columns] if shown and columns else []), *shown, *rest])

@@ -1,4 +1,4 @@
-"""The `search` argument: plain text in any case, with `|` between alternatives, matched after masking."""
+"""The `search` argument is plain text in any case, with `|` between alternatives, matched after masking."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -22,7 +22,7 @@ def terms(search: str) -> list[str]:
 
 
 def excerpt(line: str, wanted: Sequence[str], length: int) -> str:
-    """Of a long line, the part around the first match."""
+    """Of a long line, this returns the part around the first match."""
     if len(line) <= length:
         return line
     lower = line.lower()

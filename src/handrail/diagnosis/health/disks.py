@@ -1,18 +1,20 @@
-"""Mounts that are missing, hung, read-only or full."""
+"""These checks find mounts that are missing, hung, read-only or full."""
 
 from handrail.diagnosis import storage
 from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import critical, note
 from handrail.diagnosis.path import SHARED_TEMPORARY, unmounted
 from handrail.diagnosis.privileges import AS_LOGIN
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.wording import some
-from handrail.facts.disks import CLOSED, IN_MEMORY, MOUNTS, Mount
+from handrail.facts.disks import IN_MEMORY, MOUNTS, Mount
 from handrail.facts.kernel import KERNEL_STATE
 
 SECONDS = 0.4  # to count what fills a file system; diagnose_path takes longer
 _MEANT_READ_ONLY = ("/usr", "/sysroot", "/boot", "/run", "/sys", "/proc", "/dev", "/snap", "/nix", "/media")
 
 
+@check(host=10)
 async def mounts(ask: Collector) -> Findings:
     ask.prefetch(KERNEL_STATE)
     found, kernel = await ask.one(MOUNTS, AS_LOGIN), await ask.one(KERNEL_STATE)
@@ -20,12 +22,10 @@ async def mounts(ask: Collector) -> Findings:
     for mount in found:
         if mount.hung:
             yield storage.hung(mount)
-        elif mount.problem and mount.problem != CLOSED and "denied" not in mount.problem:
-            yield critical(
-                f"{mount.target} is broken: {mount.problem}",
-                [f"{mount.fstype} from {mount.source}"],
-                "Unmount it, and mount it again.",
-            )
+        elif mount.problem and not mount.closed:
+            title = f"{mount.target} is broken: {mount.problem}"
+            evidence = [f"{mount.fstype} from {mount.source}"]
+            yield critical("mount-broken", mount.target, title, evidence, "Unmount it, and mount it again.")
         elif (
             mount.read_only
             and "ro" not in wanted.get(mount.target, ["ro"])
@@ -45,11 +45,13 @@ async def mounts(ask: Collector) -> Findings:
             and mount.root == "/"
             and not _meant(mount, _MEANT_READ_ONLY)
         ):
-            yield note(f"{mount.target} is mounted read-only", [f"{mount.fstype} from {mount.source}"])
+            evidence = [f"{mount.fstype} from {mount.source}"]
+            yield note("mount-read-only", mount.target, f"{mount.target} is mounted read-only", evidence)
     for finding in unmounted(kernel, found):
         yield finding
-    for array in kernel.degraded_arrays:
-        yield critical("A RAID array is degraded", [array], "mdadm --detail names the missing disk.")
+    for name, array in kernel.degraded_arrays.items():
+        step = "mdadm --detail names the missing disk."
+        yield critical("raid-degraded", name, f"The RAID array {name} is degraded", [array], step)
 
 
 def _meant(mount: Mount, trees: tuple[str, ...]) -> bool:
@@ -61,6 +63,7 @@ def _meant(mount: Mount, trees: tuple[str, ...]) -> bool:
     )
 
 
+@check(host=20)
 async def space(ask: Collector) -> Findings:
     found = await ask.one(MOUNTS, AS_LOGIN)
     writable = [m for m in found if not m.read_only and m.space and m.fstype != "devtmpfs"]
@@ -73,6 +76,7 @@ async def space(ask: Collector) -> Findings:
         yield finding
 
 
+@check(host=290)
 async def deleted_files(ask: Collector) -> Findings:
     """`space` reports those on a file system that is short."""
     roomy = {
@@ -81,18 +85,18 @@ async def deleted_files(ask: Collector) -> Findings:
         if not storage.shortage(m.space) and m.fstype not in IN_MEMORY
     }
     if lines := [line for extent, line in await storage.deleted_files(ask) if extent.device in roomy]:
-        yield note("Deleted files still take space", lines[:3], "Restart what holds them.")
+        title = "Deleted files still take space"
+        yield note("deleted-files-open", "", title, lines[:3], "Restart what holds them.")
 
 
+@check(host=60)
 async def temporary_directories(ask: Collector) -> Findings:
     for path, walk in (await storage.walk_all(ask, (*SHARED_TEMPORARY, "/dev/null"))).items():
         if path == "/dev/null" and walk.end and (walk.end.kind, walk.end.mode) != ("c", 0o666):
-            yield critical(
-                "/dev/null is no longer a device that all may use",
-                [str(walk.end)],
-                "Recreate it: mknod -m 666 /dev/null c 1 3",
-            )
+            title = "/dev/null is no longer a device that all may use"
+            step = "Recreate it: mknod -m 666 /dev/null c 1 3"
+            yield critical("dev-null-broken", path, title, [str(walk.end)], step)
         elif path != "/dev/null" and walk.end and not walk.end.mode & 0o2:
-            yield critical(
-                f"Users cannot write to {path}", [f"{walk.end}, where 1777 is usual"], f"chmod 1777 {path}"
-            )
+            title = f"Users cannot write to {path}"
+            evidence = [f"{walk.end}, where 1777 is usual"]
+            yield critical("temp-directory-mode", path, title, evidence, f"chmod 1777 {path}")

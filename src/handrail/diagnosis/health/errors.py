@@ -1,4 +1,4 @@
-"""What programs have complained of lately, in the journal and in the logs that services hold open or lately wrote."""
+"""This check finds what programs have complained of lately, in the journal and in log files."""
 
 import math
 from collections import defaultdict
@@ -10,6 +10,7 @@ from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import note, warning
 from handrail.diagnosis.health.units import troubled, with_cause
 from handrail.diagnosis.reading import journal_entries, log_tails
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import FRESH, Fault, Service, boot_end
 from handrail.diagnosis.storage import processes_of
 from handrail.diagnosis.wording import count, span
@@ -51,8 +52,9 @@ class ErrorTally:
         return self.age < FRESH and (self.last_word or 2 * len(self.faults) > self.lines)
 
 
+@check(host=260)
 async def recent_errors(ask: Collector) -> Findings:
-    """An alarm only for a service whose errors go on, and are its latest word or the greater part."""
+    """A service gets a warning only if its errors go on, and are its latest lines or the greater part."""
     ask.prefetch(history.LATEST, history.GRAVE, NOTABLE, WRITTEN_LATELY)
     said: dict[str, ErrorTally] = defaultdict(ErrorTally)
     units = {unit.name: unit for unit in await ask.maybe(NOTABLE) or []}
@@ -74,9 +76,9 @@ async def recent_errors(ask: Collector) -> Findings:
         lines = log_lines.grouped(map(str, found.faults))[:2]
         service = Service(ask, units[source]) if source in units and not source.startswith("user@") else None
         if service and found.prevail and await service.is_alarming(len(found.faults)):
-            alarms.append((service, warning(title, lines)))
+            alarms.append((service, warning("errors-logged", source, title, lines)))
         else:
-            notes.append(note(title, lines))
+            notes.append(note("errors-logged", source, title, lines))
     for finding in await ask.run(with_cause(service, alarm) for service, alarm in alarms[:EXPLAINED]):
         yield finding
     for finding in [*(alarm for _, alarm in alarms[EXPLAINED:]), *notes[: max(0, SHOWN - len(alarms))]]:
@@ -84,7 +86,7 @@ async def recent_errors(ask: Collector) -> Findings:
 
 
 async def _from_journal(ask: Collector, entries: Iterable[Entry], said: dict[str, ErrorTally]) -> None:
-    """Not what a service said before it was last stopped, nor what it survived while the host booted."""
+    """This skips what a service said before it was last stopped, and what it survived while the host booted."""
     now, booted = (await ask.one(CLOCK)).now, await boot_end(ask)
     by_source: dict[str, list[Entry]] = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.time):
@@ -98,7 +100,7 @@ async def _from_journal(ask: Collector, entries: Iterable[Entry], said: dict[str
             by_source[entry.unit if entry.unit.endswith(".service") else entry.identifier].append(entry)
     for source, own in by_source.items():
         if faults := [entry for entry in own if entry.priority <= 3 or log_lines.is_fault(entry.message)]:
-            lines = ask.bounds.mask("\n".join(entry.message for entry in faults)).splitlines()
+            lines = ask.mask("\n".join(entry.message for entry in faults)).splitlines()
             said[source].add([*map(Fault, lines)], len(own), now - faults[-1].time, own[-1] is faults[-1])
 
 
@@ -110,11 +112,9 @@ async def _from_files(ask: Collector, said: dict[str, ErrorTally]) -> None:
         if (unit := processes[file.pid].unit if file.pid in processes else "").endswith(".service")
         and not file.deleted
         and unit not in LOG_DAEMONS
-        and ask.bounds.may_name(unit)
     }
     held = {file.path for file in (opened.files if opened else [])}
-    if not ask.bounds.units:  # whose log it is cannot be told
-        owners |= {path: path for path in await ask.maybe(WRITTEN_LATELY) or [] if path not in held}
+    owners |= {path: path for path in await ask.maybe(WRITTEN_LATELY) or [] if path not in held}
     since = clock.now - FRESH
     for path, lines in (
         await log_tails(ask, sorted(owners, key=lambda path: "err" not in path), since)

@@ -1,4 +1,4 @@
-"""What the journal says: the kernel's errors, floods, and names that do not resolve."""
+"""These checks examine what the journal says: the kernel's errors, floods, and names that do not resolve."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Severity, warning
 from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.reading import journal_entries
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.resolution import resolution
 from handrail.diagnosis.service.evidence import FRESH, boot_end
 from handrail.diagnosis.wording import span
@@ -19,62 +20,85 @@ from handrail.facts.resolver import RESOLVER
 KERNEL_FAULTS = {
     r"Killed process \d+": (
         Severity.CRITICAL,
+        "oom-kill",
         "The kernel killed processes for lack of memory",
         "Find what grew, or raise its limit.",
     ),
     r"I/O error(?!(,| on) dev (fd|sr|loop))|critical (medium|target) error|Medium Error|QID \d+ timeout": (
         Severity.CRITICAL,
+        "disk-io-error",
         "A disk reports I/O errors",
         "Check it with smartctl, and check the backups.",
     ),
     r"EXT4-fs error|Remounting filesystem read-only|XFS.*(Corruption|[Ss]hut(ting)? ?down)|BTRFS (error|critical)": (
         Severity.CRITICAL,
+        "file-system-damage",
         "A file system reports damage",
         "Unmount it and check it.",
     ),
     r"Hardware Error|Machine check events|EDAC.* [CU]E ": (
         Severity.CRITICAL,
+        "hardware-error",
         "The hardware reports errors",
         "",
     ),
     r"soft lockup|hard LOCKUP|\bBUG: |Oops|rcu.*detected stall": (
         Severity.CRITICAL,
+        "kernel-lockup",
         "The kernel locked up or hit a bug",
         "",
     ),
     r"blocked for more than": (
         Severity.WARNING,
+        "hung-tasks",
         "Tasks hung in the kernel",
         "Look at storage and network mounts.",
     ),
-    r"nfs: server .* not responding": (Severity.WARNING, "An NFS server did not respond", ""),
+    r"nfs: server .* not responding": (Severity.WARNING, "nfs-timeout", "An NFS server did not respond", ""),
     r"table full, dropping|neighbou?r table overflow|SYN flooding|TCP: out of memory|file-max limit": (
         Severity.WARNING,
+        "kernel-table-overflow",
         "A table in the kernel overflowed",
         "",
     ),
-    r"segfault at|general protection": (Severity.WARNING, "Programs crashed", "coredumpctl list"),
-    r"fork rejected by pids": (Severity.WARNING, "A unit hit its limit on tasks", "Raise its TasksMax=."),
-    r"Link is Down|Tx Unit Hang|NETDEV WATCHDOG": (Severity.WARNING, "A network link went down", ""),
+    r"segfault at|general protection": (
+        Severity.WARNING,
+        "program-crash",
+        "Programs crashed",
+        "coredumpctl list",
+    ),
+    r"fork rejected by pids": (
+        Severity.WARNING,
+        "fork-rejected",
+        "A unit hit its limit on tasks",
+        "Raise its TasksMax=.",
+    ),
+    r"Link is Down|Tx Unit Hang|NETDEV WATCHDOG": (
+        Severity.WARNING,
+        "link-down",
+        "A network link went down",
+        "",
+    ),
 }
 FLOOD = 20  # lines a second
 
 
+@check(host=40)
 async def kernel_errors(ask: Collector) -> Findings:
     entries, now = await journal_entries(ask, history.KERNEL), (await ask.one(CLOCK)).now
     if (await ask.one(KERNEL_STATE)).in_container:
         ask.gap("the kernel's log", "this is a container, and that log is the outer machine's.")
     booted = await boot_end(ask)  # links go down and up while a host boots
-    for pattern, (severity, title, step) in KERNEL_FAULTS.items():
+    for pattern, (severity, code, title, step) in KERNEL_FAULTS.items():
         counted = (entry for entry in entries if severity is Severity.CRITICAL or entry.time > booted)
         if found := [entry for entry in counted if re.search(pattern, entry.message)]:
             age = now - found[-1].time
             lines = log_lines.grouped(entry.message for entry in found)[:2]
-            yield Finding(
-                Severity(severity - (age > 4 * FRESH)), f"{title}, last {span(age)} ago", lines, step
-            )
+            severity = Severity(severity - 1) if age > 4 * FRESH else severity
+            yield Finding(severity, code, "kernel", f"{title}, last {span(age)} ago", lines, step)
 
 
+@check(host=200)
 async def journal_flood(ask: Collector) -> Findings:
     entries, now = await journal_entries(ask, history.LATEST), (await ask.one(CLOCK)).now
     for unit, number in Counter(entry.unit for entry in entries if entry.pid != 1).items():
@@ -83,15 +107,14 @@ async def journal_flood(ask: Collector) -> Findings:
             lasted = max(own[-1].time - own[0].time, 0.01)
             if now - own[-1].time < 1 and number / lasted > FLOOD:
                 sample = log_lines.grouped(entry.message for entry in own)[:2]
-                yield warning(
-                    f"{unit} floods the journal: {number / lasted:.0f} lines a second",
-                    sample,
-                    "Lower its log level.",
-                )
+                title = f"{unit} floods the journal: {number / lasted:.0f} lines a second"
+                yield warning("journal-flood", unit, title, sample, "Lower its log level.")
     if dropped := [entry.message for entry in entries if re.match(r"Suppressed \d+ messages", entry.message)]:
-        yield warning("journald drops messages, since a unit logs too fast", log_lines.grouped(dropped)[:2])
+        title = "journald drops messages, since a unit logs too fast"
+        yield warning("journal-dropping", "", title, log_lines.grouped(dropped)[:2])
 
 
+@check(host=70)
 async def name_resolution(ask: Collector) -> Findings:
     ask.prefetch(RESOLVER, channel=AS_LOGIN)
     found, now = await ask.maybe(history.LATEST), (await ask.one(CLOCK)).now

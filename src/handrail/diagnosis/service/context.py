@@ -1,12 +1,14 @@
-"""What an administrator would look at next, shown whether or not a check finds fault with it."""
+"""These checks show what an administrator would look at next, shown whether or not a check finds fault with it."""
 
 import re
+from dataclasses import replace
 
 from handrail.diagnosis import access, log_lines, storage
 from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import Severity, note, warning
 from handrail.diagnosis.path import unmounted
 from handrail.diagnosis.reading import texts
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import Service
 from handrail.diagnosis.service.places import sandboxed_by
 from handrail.diagnosis.storage import inside
@@ -30,8 +32,9 @@ FILES = 6
 DAY = 86400
 
 
+@check(service=170)
 async def quoted_lines(service: Service) -> Findings:
-    """The lines that its errors point at, from files that read_file would give."""
+    """This reports the lines that its errors point at, from files that read_file would give."""
     said = [fault.line for fault in await service.faults()]
     said += reversed(
         (await service.journal_lines())[-30:] if said else ()
@@ -46,12 +49,13 @@ async def quoted_lines(service: Service) -> Findings:
         for line in read.get(path, "").split("\n")[number - 1 : number]
     ]
     if quoted:
-        yield note("Its errors point at", quoted)
+        yield note("lines-in-errors", service.name, "Its errors point at", quoted)
 
 
+@check(service=180)
 async def last_lines(service: Service) -> Findings:
     """Not every program says "error" when it has one."""
-    faults = {log_lines.kind_of(fault.bare) for fault in await service.faults()}
+    faults = {log_lines.kind_of(fault.line) for fault in await service.faults()}
     doubts = [
         f"{file or 'journal'}: {line}"
         for file, lines in (await service.logs()).items()
@@ -60,16 +64,16 @@ async def last_lines(service: Service) -> Findings:
         )[:2]
     ]
     if ignored := [line for line in doubts if _IGNORED.search(line)]:
-        yield warning(
-            "systemd ignores a line of its unit", ignored, "Correct it, then: systemctl daemon-reload"
-        )
+        step = "Correct it, then: systemctl daemon-reload"
+        yield warning("unit-line-ignored", service.name, "systemd ignores a line of its unit", ignored, step)
     if service.running and (doubts := [line for line in doubts if line not in ignored]):
-        yield note("It logs warnings", doubts[:4])
+        yield note("warnings-logged", service.name, "It logs warnings", doubts[:4])
     if service.running or (service.unit["Type"] == "oneshot" and not service.down):
         plain = [line for line in await service.journal_lines() if not log_lines.is_doubt(line)]
         service.ask.background["Last said"] = log_lines.grouped(plain)[:3][::-1]
 
 
+@check(service=210)
 async def running_processes(service: Service) -> Findings:
     """What a service that is up and idle waits for shows in its children."""
     kinds = {
@@ -80,11 +84,12 @@ async def running_processes(service: Service) -> Findings:
         shown = [f"{p.pid} {p.user}, state {p.state}, {span(p.age)}: {p.command}" for p in kinds.values()]
         service.ask.background["Processes"] = shown if len(shown) <= 4 else [shown[0], *shown[-3:]]
     if blocked := [storage.who(process) for process in kinds.values() if process.state == "D"]:
-        yield note("Waiting for a disk or a mount (state D)", blocked[:3])
+        yield note("blocked-on-io", service.name, "Waiting for a disk or a mount (state D)", blocked[:3])
 
 
+@check(service=160)
 async def named_files(service: Service) -> Findings:
-    """The state of the paths that it names, and of the file systems that they are on."""
+    """This reports the state of the paths that it names, and of the file systems that they are on."""
     ask, blamed = service.ask, await service.paths_in_errors()
     links = [node.path for node in await service.own_files() if node.kind == DANGLING]
     named = [path for path in await service.paths() if not any(inside(path, top) for top in _SYSTEM)]
@@ -106,29 +111,34 @@ async def named_files(service: Service) -> Findings:
     for walk in walks.values():
         if walk.dangling:
             rank = warning if troubled and walk.path in named else note
-            yield rank(f"{walk.dangling.path} is a link to nothing", access.absence(walk))
+            title = f"{walk.dangling.path} is a link to nothing"
+            yield rank("link-dangling", walk.dangling.path, title, access.absence(walk))
         elif service.running and walk.missing and walk.path.endswith((".sock", ".socket")):
-            yield note(f"A socket that it names, {walk.path}, does not exist", access.absence(walk))
+            title = f"A socket that it names, {walk.path}, does not exist"
+            yield note("socket-missing", walk.path, title, access.absence(walk))
         if walk.end and walk.path in named and (setting := sandboxed_by(service.unit, walk.real, False)):
-            yield note(f"The unit's own {setting} keeps it from {walk.path}")
+            title = f"The unit's own {setting} keeps it from {walk.path}"
+            yield note("unit-sandbox-blocks", walk.path, title)
         for finding in unmounted(await ask.one(KERNEL_STATE), mounts, walk.real):
             yield finding
         for finding in access.locked(walk.end) if walk.end else ():
-            yield note(finding.title, finding.evidence)
+            yield replace(finding, severity=Severity.NOTE, next_step="")
     by_owner = sorted(walks.values(), key=lambda walk: walk.deepest.uid)
     used = {m.target: (m, walk) for walk in by_owner if (m := storage.mount_of(mounts, walk.real))}
     for mount, walk in used.values():
         if mount.read_only and mount.fstype not in storage.IMAGES and mount.target not in ("/", *_SYSTEM):
             found = storage.read_only(mount)
-            rank = warning if walk.deepest.uid and walk.deepest.owner == service.unit["User"] else note
-            yield rank(found.title, [f"it uses {walk.path}", *found.evidence], found.next_step)
+            its_own = walk.deepest.uid and walk.deepest.owner == service.unit["User"]
+            found = replace(found, evidence=[f"it uses {walk.path}", *found.evidence])
+            yield found.at_most(Severity.WARNING if its_own else Severity.NOTE)
         elif Severity.CRITICAL in (storage.shortage(mount.space), storage.shortage(mount.inodes)):
             async for finding in storage.fullness(ask, mount, 1):
                 yield finding
 
 
+@check(service=220)
 async def changed_own_files(service: Service) -> Findings:
-    """What a deploy or a hand changed in its directories, apart from what it writes itself."""
+    """This reports what a deploy or a hand changed in its directories, apart from what it writes itself."""
     now, user = (await service.ask.one(CLOCK)).now, service.unit["User"]
     changed = [
         node
@@ -140,7 +150,8 @@ async def changed_own_files(service: Service) -> Findings:
     ]
     if changed and (not service.running or await service.faults()):
         latest = sorted(changed, key=lambda node: (now - node.modified > DAY, -node.changed))[:4]
-        yield note("Changed lately in its directories", [_change(node, now) for node in latest])
+        evidence = [_change(node, now) for node in latest]
+        yield note("files-changed", service.name, "Changed lately in its directories", evidence)
 
 
 def _change(node: Node, now: float) -> str:
@@ -151,7 +162,7 @@ def _change(node: Node, now: float) -> str:
 def _state(walk: Walk, now: float) -> str:
     if not (node := walk.end):
         return "; ".join([f"{walk.path} does not exist", *access.absence(walk)]) if walk.missing else ""
-    link = f"{walk.path} -> " * (walk.real != walk.path)
-    return f"{link}{node}" + f", {size(node.size)}, written {span(now - node.modified)} ago" * (
-        node.kind == "f"
+    link = f"{walk.path} -> " if walk.real != walk.path else ""
+    return f"{link}{node}" + (
+        f", {size(node.size)}, written {span(now - node.modified)} ago" if node.kind == "f" else ""
     )

@@ -1,4 +1,4 @@
-"""One unit under examination, and the evidence that several checks share."""
+"""A Service is one unit under examination, with the evidence that several checks share."""
 
 import asyncio
 import re
@@ -17,6 +17,7 @@ from handrail.diagnosis.storage import answering, inside, processes_of
 from handrail.facts import configuration, journal
 from handrail.facts.clock import CLOCK
 from handrail.facts.configuration import PATH, Mention, is_settings, mentions_in
+from handrail.facts.denials import Denial
 from handrail.facts.disks import MOUNTS
 from handrail.facts.fact import Fact
 from handrail.facts.inventory import inventory
@@ -28,7 +29,7 @@ from handrail.facts.open_files import OPEN_FILES
 from handrail.facts.permissions import Node
 from handrail.facts.processes import PROCESSES, Process
 from handrail.facts.services import BOOT, UnitState
-from handrail.facts.sockets import LISTENERS
+from handrail.facts.sockets import LISTENERS, Socket
 
 T = TypeVar("T")
 
@@ -54,28 +55,21 @@ _TOO_WIDE = ("/", "/etc", "/opt", "/srv", "/usr/local/etc", "/etc/default", "/et
 class Fault:
     line: str
     file: str = ""  # none for the journal
-
-    @property
-    def times(self) -> int:
-        return int("".join(re.findall(r" \(x(\d+)\)$", self.line)) or 1)
-
-    @property
-    def bare(self) -> str:
-        return re.sub(r" \(x\d+\)$", "", self.line)
+    times: int = 1
 
     def __str__(self) -> str:
-        return f"{self.file or 'journal'}: {self.line}"
+        return f"{self.file or 'journal'}: {log_lines.repeated(self.line, self.times)}"
 
 
 def prepare(ask: Collector) -> None:
-    """Asks for what the checks of any unit need, so that it comes with the first round trip."""
+    """This asks for what the checks of any unit need, so that it comes with the first round trip."""
     ask.prefetch(BOOT, PROCESSES, LISTENERS, OPEN_FILES, KERNEL_STATE)
     ask.prefetch(CLOCK, MOUNTS, channel=AS_LOGIN)
     ask.prefetch(LOCKS, channel=SLOW)
 
 
 async def boot_end(ask: Collector) -> float:
-    """When the host had finished booting, or 0 if that is not known."""
+    """This returns when the host had finished booting, or 0 if that is not known."""
     seen = await ask.gather(KERNEL_STATE, BOOT)
     ended = max((target.moment("ActiveEnter") for target in seen.get(BOOT) or []), default=0)
     return ended and seen[KERNEL_STATE].booted + ended
@@ -86,7 +80,7 @@ def journal_of(unit: str) -> Fact[Journal[Entry]]:
 
 
 def _is_own_settings(path: str) -> bool:
-    """Not data that happens to be in JSON or XML."""
+    """This rules out data that happens to be in JSON or XML."""
     return is_settings(path) and bool(
         re.search(r"conf|setting|/etc/|\.(ini|toml|ya?ml|cfg|env|properties)$", path)
     )
@@ -115,7 +109,7 @@ class Service:
 
     @cached_property
     def own_mentions(self) -> list[Mention]:
-        """In its command lines and environment."""
+        """This returns the paths and ports in its command lines and environment."""
         found = []
         for program in [*self.programs, *self.unit.programs("ExecStartPre")]:
             for part in re.split(r" (?=-)", program.line.removeprefix(program.path)):
@@ -136,7 +130,7 @@ class Service:
 
     @cached_property
     def scripts(self) -> list[str]:
-        """Its programs, and what they are given to run if they are interpreters."""
+        """This returns its programs, and what they are given to run if they are interpreters."""
         paths: list[str] = []
         for program in self.programs:
             interpreted = _INTERPRETER.fullmatch(PurePosixPath(program.path).name)
@@ -147,12 +141,12 @@ class Service:
 
     @cached_property
     def process_names(self) -> set[str]:
-        """As the kernel has them."""
+        """This returns the names of its programs, cut short as the kernel has them."""
         return {PurePosixPath(path).name[:15] for path in [*self.scripts, *(p.path for p in self.programs)]}
 
     @cached_property
     def config_roots(self) -> list[str]:
-        """What the unit names, and where a service of its name keeps its settings by custom."""
+        """This returns what the unit names, and where a service of its name keeps its settings by custom."""
         if not self.trusted:
             return []
         paths = [mention.value for mention in self.own_mentions if mention.kind == "path"]
@@ -173,7 +167,7 @@ class Service:
 
     @_once
     async def own_files(self) -> list[Node]:
-        """What lies in its directories and among its settings."""
+        """This returns what lies in its directories and among its settings."""
         roots = await answering(self.ask, [*self.directories, *self.config_roots])
         return (await self.ask.maybe(inventory(roots), SLOW) or []) if roots else []
 
@@ -197,12 +191,10 @@ class Service:
 
     async def _mentions_under(self, roots: list[str]) -> list[Mention]:
         roots = await answering(self.ask, roots)
-        read = (await self.ask.maybe(configuration.mentions(roots)) or []) if roots else []
-        allowed = set(filter(self.ask.bounds.may_read, {mention.source for mention in read}))
-        return [mention for mention in read if mention.source in allowed]
+        return (await self.ask.maybe(configuration.mentions(roots)) or []) if roots else []
 
     async def paths(self) -> list[str]:
-        """Those that its unit, scripts and settings name."""
+        """This returns the paths that its unit, scripts and settings name."""
         return list(dict.fromkeys(m.value for m in await self.mentions() if m.kind == "path"))
 
     async def paths_in(self, fault: Fault) -> list[str]:
@@ -216,12 +208,18 @@ class Service:
             :20
         ]
 
+    def owns_socket(self, socket: Socket) -> bool:
+        return socket.unit in (self.name, *self.unit.words("TriggeredBy"))
+
+    def owns_denial(self, denial: Denial) -> bool:
+        return denial.program.strip("()") in self.process_names or f":{self.stems[0]}_t:" in denial.contexts
+
     async def processes(self) -> list[Process]:
         return [process for process in (await processes_of(self.ask)).values() if process.unit == self.name]
 
     @_once
     async def definition(self) -> dict[str, str]:
-        """The text of its unit file and of each drop-in."""
+        """This returns the text of its unit file and of each drop-in."""
         return await texts(self.ask, self.unit.files) if self.unit["LoadState"] != "masked" else {}
 
     async def entries(self) -> list[Entry]:
@@ -232,7 +230,7 @@ class Service:
 
     @_once
     async def journal_lines(self) -> list[str]:
-        """What it said in the run that failed, or lately if it is up."""
+        """This returns what it said in the run that failed, or lately if it is up."""
         runs: list[list[Entry]] = [[]]
         ended = False
         for entry in await self.entries():
@@ -250,17 +248,17 @@ class Service:
             said = [entry for entry in runs[-1] if now - entry.time < LATELY]
         else:
             said = [entry for run in runs[-2:] for entry in run]
-        return self.ask.bounds.mask("\n".join(entry.message for entry in said)).splitlines()
+        return self.ask.mask("\n".join(entry.message for entry in said)).splitlines()
 
     @_once
     async def logs(self) -> dict[str, Sequence[str]]:
-        """The lines of its last run in each log file, and under "" those in the journal."""
+        """This returns the lines of its last run in each log file, and under "" those in the journal."""
         logs, *_ = await asyncio.gather(self._log_files(), self.entries(), self.mentions(), self.definition())
         return {"": await self.journal_lines(), **logs}
 
     async def closing_lines(self) -> list[str]:
-        """The last lines of each log that are not among its faults: they often say more."""
-        faults = {fault.bare for fault in await self.faults()}
+        """This returns the last lines of each log that are not among its faults: they often say more."""
+        faults = {fault.line for fault in await self.faults()}
         return [
             str(Fault(line, file))
             for file, lines in (await self.logs()).items()
@@ -270,11 +268,11 @@ class Service:
 
     @_once
     async def faults(self) -> list[Fault]:
-        """From the journal and its own log files, those that name a cause first."""
+        """This returns the faults in the journal and its own log files, those that name a cause first."""
         found = [
-            Fault(line, file)
+            Fault(line, file, times)
             for file, lines in (await self.logs()).items()
-            for line in log_lines.grouped(filter(log_lines.is_fault, lines))[:5]
+            for line, times in log_lines.tallied(filter(log_lines.is_fault, lines))[:5]
         ]
         return sorted(found, key=lambda fault: not _TELLING.search(fault.line))
 
@@ -284,7 +282,7 @@ class Service:
         return errors >= REPEATED or (age < FRESH and started > await boot_end(self.ask))
 
     async def started(self) -> tuple[float, float]:
-        """When it was last started, and how many seconds ago that is."""
+        """This returns when it was last started, and how many seconds ago that is."""
         kernel, moment = await self.ask.one(KERNEL_STATE), self.unit.moment("InactiveExit")
         return kernel.booted + moment, kernel.uptime - moment
 
@@ -293,7 +291,7 @@ class Service:
         return [fault for fault in await self.faults() if found.search(fault.line)]
 
     async def _steady(self) -> bool:
-        """Up, and not just now back from a crash."""
+        """A service is steady if it is up, and not just now back from a crash."""
         _, age = await self.started()
         return self.running and (not self.unit.number("NRestarts") or age > LATELY)
 
@@ -312,7 +310,7 @@ class Service:
         ]
         paths += [mention.value for mention in self.own_mentions if mention.kind == "path"]
         started, age = await self.started()
-        since = started - 1 - 60 * bool(self.unit.number("NRestarts"))
+        since = started - 1 - (60 if self.unit.number("NRestarts") else 0)
         if await self._steady():
             since = max(since, started + age - LATELY)
         known = await self._tails(paths, since)

@@ -1,14 +1,16 @@
-"""The programs and files that a service names, and whether its user can reach them."""
+"""These checks examine the programs and files that a service names, and whether its user can reach them."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import Enum
 from pathlib import PurePosixPath
 
 from handrail.diagnosis import access, storage
 from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import Finding, Severity, critical, warning
 from handrail.diagnosis.locks import held_up
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.scripts import first_lines
 from handrail.diagnosis.service.evidence import REPEATED, Service
 from handrail.diagnosis.service.places import made_at_start, sandboxed_by
@@ -41,30 +43,45 @@ _RUN = re.compile(r"/(s?bin|libexec)/|\.sh$")
 MOST = 40
 
 
+class Role(Enum):
+    PROGRAM = "Its program {}"
+    PRE_PROGRAM = "Its ExecStartPre program {}"
+    ENVIRONMENT = "Its EnvironmentFile {}"
+    WORKING = "Its WorkingDirectory {}"
+    SCRIPT = "Its script {}"
+    OWN_FILE = "Its file {}"
+    OUTPUT = "Its output file, {},"
+    IN_ERRORS = "A path in its errors, {},"
+    IN_SETTINGS = "A path in its settings, {},"
+
+
+_PROGRAMS = (Role.PROGRAM, Role.PRE_PROGRAM)
+_INDIRECT = (Role.OUTPUT, Role.IN_ERRORS, Role.IN_SETTINGS)  # these lack a directory rather than a file
+
+
 @dataclass(frozen=True)
 class PathUse:
     path: str
-    role: str  # such as `Its program`
+    role: Role
     rights: str  # each is needed; `?` for reading or else writing, where a log does not say which
     must_exist: bool
     as_root: bool = False
     source: str = ""  # where it is named, if not in the unit
 
 
+@check(cause=30)
 async def named_by_unit(service: Service) -> Findings:
     unit = service.unit
-    wants = [PathUse(p.path, "Its program", "x", not p.optional) for p in service.programs]
-    wants += [
-        PathUse(p.path, "Its ExecStartPre program", "x", not p.optional, True)
-        for p in unit.programs("ExecStartPre")
+    uses = [PathUse(p.path, Role.PROGRAM, "x", not p.optional) for p in service.programs]
+    uses += [
+        PathUse(p.path, Role.PRE_PROGRAM, "x", not p.optional, True) for p in unit.programs("ExecStartPre")
     ]
-    wants += [
-        PathUse(path, "Its EnvironmentFile", "", not lax, True)
-        for path, lax in unit.environment_files.items()
+    uses += [
+        PathUse(path, Role.ENVIRONMENT, "", not lax, True) for path, lax in unit.environment_files.items()
     ]
-    wants += [PathUse(unit["WorkingDirectory"], "Its WorkingDirectory", "x", True)]
-    wants += [
-        PathUse(path, "Its script", "r", True)
+    uses += [PathUse(unit["WorkingDirectory"], Role.WORKING, "x", True)]
+    uses += [
+        PathUse(path, Role.SCRIPT, "r", True)
         for path in service.scripts
         if path not in (p.path for p in service.programs)
     ]
@@ -72,18 +89,19 @@ async def named_by_unit(service: Service) -> Findings:
         outputs = re.findall(
             r"^Standard\w+=\w+:(/[^%\s]+)$", "\n".join((await service.definition()).values()), re.M
         )
-        wants += [PathUse(path, "Its output file,", "w", False, True) for path in outputs]
+        uses += [PathUse(path, Role.OUTPUT, "w", False, True) for path in outputs]
     if unit["ActiveState"] == "inactive" and unit["ConditionResult"] == "no" and unit.moment("Condition"):
         return
-    programs = [want.path for want in wants if "program" in want.role and want.path[0] == "/"]
+    programs = [use.path for use in uses if use.role in _PROGRAMS and use.path[0] == "/"]
     scripts = first_lines(service.ask, programs if service.trusted else [])
-    for finding in await service.ask.run([_judge(service, wants), scripts]):
+    for finding in await service.ask.run([_judge(service, uses), scripts]):
         yield finding
 
 
+@check(cause=60)
 async def named_in_errors(service: Service) -> Findings:
     """Where an error names no path, the paths in the service's settings are the suspects."""
-    wants, vague = [], False
+    uses, vague = [], False
     mentions = {mention.value: mention for mention in await service.mentions() if mention.kind == "path"}
     for fault in await service.faults():
         absent, denied, unwritable = (
@@ -98,58 +116,56 @@ async def named_in_errors(service: Service) -> Findings:
             source = f"{named.value} is named in {named.place}" if named else ""
             run = denied and (service.unit["ExecMainStatus"] == "126" or _RUN.search(path))
             asked_by_a_client = ", client: " in fault.line and "connect" not in fault.line
-            wants.append(
+            uses.append(
                 PathUse(
                     path,
-                    "A path in its errors,",
-                    "w" if unwritable else "x" if run else "?" * denied,
+                    Role.IN_ERRORS,
+                    "w" if unwritable else "x" if run else ("?" if denied else ""),
                     absent
                     and not asked_by_a_client
                     and (service.down or fault.times >= REPEATED or "connect" in fault.line),
                     source=source,
                 )
             )
-    for mention in mentions.values() if vague or (service.down and not wants) else ():
+    for mention in mentions.values() if vague or (service.down and not uses) else ():
         if mention.source not in service.scripts or vague:
             rights = "w" if _OUTPUT.search(mention.key) and not is_settings(mention.value) else "r"
-            expected = service.down and vague and rights == "r" and mention.source.startswith("its ")
-            wants.append(
-                PathUse(
-                    mention.value,
-                    "A path in its settings,",
-                    rights,
-                    expected,
-                    source=f"named in {mention.place}",
-                )
+            expected = service.down and vague and rights == "r" and mention in service.own_mentions
+            uses.append(
+                PathUse(mention.value, Role.IN_SETTINGS, rights, expected, source=f"named in {mention.place}")
             )
     # A shell says "not found" of a script that is there, when its interpreter is not.
-    absent_scripts = [want.path for want in wants if want.must_exist and _RUN.search(want.path)]
+    absent_scripts = [use.path for use in uses if use.must_exist and _RUN.search(use.path)]
     for finding in await service.ask.run(
-        [_judge(service, wants[:MOST]), first_lines(service.ask, absent_scripts[:5])]
+        [_judge(service, uses[:MOST]), first_lines(service.ask, absent_scripts[:5])]
     ):
         yield finding
 
 
+@check(cause=120)
 async def suspects(service: Service) -> Findings:
-    """When it is refused and does not say where, or ends without a word: what it cannot use of its own files."""
+    """If it is refused and does not say where, or ends silently, this finds its own files that it cannot use."""
     refusals = [*await service.says(_DENIED), *await service.says(_UNWRITABLE)]
     silent = service.down and not await service.faults()
     if not (silent or refusals) or await service.paths_in_errors():
         return
     if not (name := service.unit["User"]) or not (user := await service.ask.one(account(name))):
         return
-    wants = []
+    uses = []
     for node in await service.own_files():
         data = _DATA.search(node.path) and not is_settings(node.path) and not _RUN.search(node.path)
         right = "w" if data else "r"
         if node.kind in ("f", "d") and not access.allows(node, user, right):
-            wants.append(
-                PathUse(node.path, "Its file", right, False, source="it lies among the service's own files")
+            uses.append(
+                PathUse(
+                    node.path, Role.OWN_FILE, right, False, source="it lies among the service's own files"
+                )
             )
-    for finding in (await service.ask.run([_judge(service, wants[:10])]))[:3]:
-        yield replace(finding, severity=min(finding.severity, Severity.WARNING))
+    for finding in (await service.ask.run([_judge(service, uses[:10])]))[:3]:
+        yield finding.at_most(Severity.WARNING)
 
 
+@check(cause=70)
 async def locks(service: Service) -> Findings:
     complains = await service.says(_LOCKED) or (not service.running and not await service.faults())
     named = {mention.value for mention in await service.mentions() if mention.kind == "path"}
@@ -172,59 +188,56 @@ async def locks(service: Service) -> Findings:
         stale, held = await service.ask.one(stale_pid_files(pid_files)), await service.ask.one(LOCKS)
         now, taken = (await service.ask.one(CLOCK)).now, {lock.path for lock in held}
         left = [path for path in pid_files if not path.endswith("pid") and path not in (*stale, *taken)]
-        for walk in (await storage.walk_all(service.ask, left * bool(await service.says(_LOCKED)))).values():
+        for walk in (
+            await storage.walk_all(service.ask, left if await service.says(_LOCKED) else [])
+        ).values():
             if walk.end:
-                yield warning(
-                    f"The lock {walk.path} may be stale: no process holds a lock on it",
-                    [f"{walk.end}, written {span(now - walk.end.modified)} ago"],
-                    "If no other instance runs, remove it.",
-                )
+                title = f"The lock {walk.path} may be stale: no process holds a lock on it"
+                evidence = [f"{walk.end}, written {span(now - walk.end.modified)} ago"]
+                step = "If no other instance runs, remove it."
+                yield warning("lock-stale", walk.path, title, evidence, step)
         if (
             stale
             and (expected := service.unit["PIDFile"])
             and expected not in stale
             and await service.says("PID file")
         ):
-            yield critical(
-                f"systemd waits for {expected}, but the service writes {stale[0]}", [], "Correct PIDFile=."
-            )
+            title = f"systemd waits for {expected}, but the service writes {stale[0]}"
+            yield critical("pid-file-mismatch", expected, title, [], "Correct PIDFile=.")
             return
         for path in stale:
-            yield warning(
-                f"{path} is stale: the process that it names is not running",
-                [],
-                "Remove it, and start the service.",
-            )
+            title = f"{path} is stale: the process that it names is not running"
+            yield warning("pid-file-stale", path, title, [], "Remove it, and start the service.")
 
 
-async def _judge(service: Service, wants: list[PathUse]) -> Findings:
+async def _judge(service: Service, uses: list[PathUse]) -> Findings:
     ask, unit = service.ask, service.unit
     if unit["RootDirectory"] or unit["RootImage"]:
         ask.gap(f"the files of {service.name}", "it runs under a root directory of its own.")
         return
-    wants = [want for want in wants if want.path.startswith("/") and not inside(want.path, "/proc")]
+    uses = [use for use in uses if use.path.startswith("/") and not inside(use.path, "/proc")]
     user = await _user_name(service)
-    ask.prefetch(*[account(user)] * bool(user))
-    walks = await storage.walk_all(ask, (want.path for want in wants))
+    ask.prefetch(*([account(user)] if user else []))
+    walks = await storage.walk_all(ask, (use.path for use in uses))
     runs_as = await ask.one(account(user)) if user and unit["DynamicUser"] != "yes" else None
     if runs_as:
         runs_as = replace(
             runs_as, groups=runs_as.groups | {*unit.words("Group"), *unit.words("SupplementaryGroups")}
         )
     mounts = await storage.mounts_of(ask)
-    for want in wants:
-        if not (walk := walks.get(want.path)):
-            yield storage.hung(next(m for m in mounts if m.hung and inside(want.path, m.target)))
+    for use in uses:
+        if not (walk := walks.get(use.path)):
+            yield storage.hung(next(m for m in mounts if m.hung and inside(use.path, m.target)))
             continue
         # A daemon that starts as root opens its own files itself, and leaves the rest to its workers.
         by_root = (
-            want.as_root or (not unit["User"] and want.rights != "?") or "dac_" in unit["AmbientCapabilities"]
+            use.as_root or (not unit["User"] and use.rights != "?") or "dac_" in unit["AmbientCapabilities"]
         )
         mount = storage.mount_of(mounts, walk.real)
-        for finding in _faults_of(want, walk, ROOT if by_root else runs_as or ROOT, unit, mount):
-            source = want.source or await origin(service, want.path)
+        for finding in _faults_of(use, walk, ROOT if by_root else runs_as or ROOT, unit, mount):
+            source = use.source or await origin(service, use.path)
             yield replace(finding, evidence=[*finding.evidence, source])
-        if mount and want.rights == "w" and await service.says(_UNWRITABLE):
+        if mount and use.rights == "w" and await service.says(_UNWRITABLE):
             async for finding in storage.fullness(ask, mount, 1):
                 yield finding
 
@@ -235,41 +248,35 @@ async def _user_name(service: Service) -> str:
 
 
 def _faults_of(
-    want: PathUse, walk: Walk, user: Account, unit: UnitState, mount: Mount | None
+    use: PathUse, walk: Walk, user: Account, unit: UnitState, mount: Mount | None
 ) -> Iterator[Finding]:
     if walk.missing and not made_at_start(unit, walk.path):
-        if walk.dangling and want.role.endswith(","):
-            yield critical(
-                f"{walk.dangling.path} is a link to nothing", access.absence(walk), "Point it at what exists."
-            )
+        if walk.dangling and use.role in _INDIRECT:
+            title = f"{walk.dangling.path} is a link to nothing"
+            step = "Point it at what exists."
+            yield critical("link-dangling", walk.dangling.path, title, access.absence(walk), step)
             return
-        if want.must_exist or walk.dangling or (want.rights == "w" and walk.missing != walk.real):
+        if use.must_exist or walk.dangling or (use.rights == "w" and walk.missing != walk.real):
             path = (
                 str(PurePosixPath(walk.path).parent)
-                if walk.missing != walk.real and want.role.endswith(",")
+                if walk.missing != walk.real and use.role in _INDIRECT
                 else walk.path
             )
-            yield critical(
-                f"{want.role} {path}{',' * want.role.endswith(',')} does not exist",
-                [line for line in access.absence(walk) if not line.startswith(f"{path} is missing")],
-                "Create it, or correct what names it.",
-            )
+            title = f"{use.role.value.format(path)} does not exist"
+            step = "Create it, or correct what names it."
+            yield critical("path-missing", path, title, access.absence(walk, known=path), step)
             return
-    if "program" in want.role and walk.end and walk.end.kind == "f" and not walk.end.size:
-        yield critical(f"{want.role} {walk.path} is an empty file", [str(walk.end)], "Install it again.")
-    found = list(access.obstacles(walk, user, want.rights.replace("?", "r")))
-    yield from found or (access.obstacles(walk, user, "w") if want.rights == "?" else ())
-    if mount and want.rights == "x" and "noexec" in mount.options and walk.end and walk.end.kind == "f":
-        yield critical(
-            f"{want.role} {walk.path} is on {mount.target}, which is mounted noexec",
-            [],
-            "Move it, or remount with exec.",
-        )
-    if mount and want.rights == "w" and mount.read_only:
+    if use.role in _PROGRAMS and walk.end and walk.end.kind == "f" and not walk.end.size:
+        title = f"{use.role.value.format(walk.path)} is an empty file"
+        yield critical("program-empty", walk.path, title, [str(walk.end)], "Install it again.")
+    found = list(access.obstacles(walk, user, use.rights.replace("?", "r")))
+    yield from found or (access.obstacles(walk, user, "w") if use.rights == "?" else ())
+    if mount and use.rights == "x" and "noexec" in mount.options and walk.end and walk.end.kind == "f":
+        title = f"{use.role.value.format(walk.path)} is on {mount.target}, which is mounted noexec"
+        yield critical("mount-noexec", walk.path, title, [], "Move it, or remount with exec.")
+    if mount and use.rights == "w" and mount.read_only:
         yield storage.read_only(mount)
-    elif not want.as_root and (setting := sandboxed_by(unit, walk.real, want.rights == "w")):
-        yield critical(
-            f"The unit's own {setting} keeps it from {walk.path}",
-            [],
-            "Allow that path in a drop-in (ReadWritePaths= or BindPaths=).",
-        )
+    elif not use.as_root and (setting := sandboxed_by(unit, walk.real, use.rights == "w")):
+        title = f"The unit's own {setting} keeps it from {walk.path}"
+        step = "Allow that path in a drop-in (ReadWritePaths= or BindPaths=)."
+        yield critical("unit-sandbox-blocks", walk.path, title, [], step)

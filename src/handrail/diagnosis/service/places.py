@@ -1,4 +1,4 @@
-"""Where a service keeps its programs, settings and data: by what its unit names, and by custom."""
+"""This module works out where a service keeps its files, from what its unit names and from custom."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,16 +26,16 @@ def made_by_systemd(unit: UnitState) -> list[str]:
 
 
 def directories(unit: UnitState, stems: Iterable[str], scripts: Iterable[str]) -> list[str]:
-    """Directories that are its alone, if they exist."""
+    """This returns directories that are its alone, if they exist."""
     working = unit["WorkingDirectory"].lstrip("!-")
-    found = [working] * (working.startswith("/") and not _SHARED.fullmatch(working))
+    found = [working] if working.startswith("/") and not _SHARED.fullmatch(working) else []
     found += [match[0] for path in [*scripts, working] if (match := _APPLICATION.match(path))]
     found += [*made_by_systemd(unit), *(f"{top}/{stem}" for stem in stems for top in _CUSTOMARY)]
     return list(dict.fromkeys(found))
 
 
 def paths_in(line: str, known: Iterable[str], working: str) -> Iterator[str]:
-    """The paths in a log line. A relative one counts if it ends a known path, or is quoted as missing."""
+    """This finds the paths in a log line. A relative one counts if it ends a known path, or is quoted as missing."""
     line = line.partition(", client: ")[0][:2000]
     yield from (path.rstrip(".") for path in [*PATH.findall(line), *_TOP_LEVEL.findall(line)])
     for name in _RELATIVE.findall(line)[:10]:
@@ -52,7 +52,7 @@ def made_at_start(unit: UnitState, path: str) -> bool:
 
 
 def sandboxed_by(unit: UnitState, path: str, writing: bool) -> str:
-    """The unit's own setting that keeps it from a path, if any."""
+    """This returns the unit's own setting that keeps it from a path, if any."""
 
     def under(*directories: str) -> bool:
         return any(inside(path, directory.lstrip("-+")) for directory in directories)

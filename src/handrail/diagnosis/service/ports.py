@@ -1,4 +1,4 @@
-"""The ports that a service wants, holds and connects to."""
+"""These checks examine the ports that a service wants, holds and connects to."""
 
 import re
 
@@ -7,6 +7,7 @@ from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import critical, note, warning
 from handrail.diagnosis.network import holder, is_loopback, listed
 from handrail.diagnosis.privileges import NETFILTER
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import Service
 from handrail.diagnosis.service.state import trouble
 from handrail.diagnosis.storage import processes_of
@@ -18,26 +19,22 @@ from handrail.facts.firewall import FIREWALL
 from handrail.facts.kernel import KERNEL_STATE
 from handrail.facts.resolver import pinned
 from handrail.facts.services import NOTABLE
-from handrail.facts.sockets import LISTENERS, Socket
+from handrail.facts.sockets import LISTENERS
 
+LOG = "its log"  # the source of a mention that is in no file
 _IN_USE = r"already in use|EADDRINUSE|address in use|port is already"
 _NAME = re.compile(r"(?<![\w/.-])[a-z][\w-]*(?:\.[a-z][\w-]*)+", re.IGNORECASE)
 
 
-def is_its(service: Service, socket: Socket) -> bool:
-    return socket.unit in (service.name, *service.unit.words("TriggeredBy"))
-
-
 async def _ports(service: Service, pattern: str | re.Pattern[str]) -> list[Mention]:
-    """Those in matching errors, then those in its settings."""
+    """This returns the ports in matching errors, and then those in its settings."""
     logged = [
-        m
-        for fault in await service.says(pattern)
-        for m in mentions_in(fault.line.replace("#", " "), "its log")
+        m for fault in await service.says(pattern) for m in mentions_in(fault.line.replace("#", " "), LOG)
     ]
     return [mention for mention in [*logged, *await service.mentions()] if mention.kind != "path"]
 
 
+@check(cause=40)
 async def conflicts(service: Service) -> Findings:
     in_use = await service.says(_IN_USE)
     if service.running and not in_use:
@@ -50,41 +47,42 @@ async def conflicts(service: Service) -> Findings:
             m for m in await _ports(service, "denied") if m.kind != "connect" and int(m.value) < 1024
         ][:1]:
             title = f"{service.unit['User']} may not listen on port {low.value}: ports below 1024 need a privilege"
-            yield critical(title, [f"named in {low.place}"], "Add AmbientCapabilities=CAP_NET_BIND_SERVICE.")
-    others = [socket for socket in await service.ask.one(LISTENERS) if not is_its(service, socket)]
+            step = "Add AmbientCapabilities=CAP_NET_BIND_SERVICE."
+            yield critical("port-privileged", low.value, title, [f"named in {low.place}"], step)
+    others = [socket for socket in await service.ask.one(LISTENERS) if not service.owns_socket(socket)]
     processes, ports = await processes_of(service.ask), await _ports(service, _IN_USE)
-    logged = [mention for mention in ports if mention.source == "its log" and in_use]
+    logged = [mention for mention in ports if mention.source == LOG and in_use]
     wanted = logged or [m for m in ports if m.kind == "listen" or (in_use and m.kind == "port")]
     taken = [
         (m, s) for m in wanted for s in others if s.port == int(m.value) and (in_use or s.protocol == "tcp")
     ]
     for mention, socket in taken:
         process = processes.get(socket.holders[0][1]) if socket.holders else None
-        yield (critical if in_use else warning)(
-            f"Port {socket.port}, which it wants, is held by {holder(socket, processes)}",
-            [
-                f"the holder runs: {process.command}" if process else "",
-                f"{socket.port} is named in {mention.place}",
-            ],
-            "Stop that process, or give one of them another port.",
-        )
+        title = f"Port {socket.port}, which it wants, is held by {holder(socket, processes)}"
+        evidence = [
+            f"the holder runs: {process.command}" if process else "",
+            f"{socket.port} is named in {mention.place}",
+        ]
+        step = "Stop that process, or give one of them another port."
+        yield (critical if in_use else warning)("port-in-use", str(socket.port), title, evidence, step)
     if in_use and not taken:
         strays = sorted(others, key=lambda socket: socket.unit.endswith(".service"))
         held = dict.fromkeys(f"{socket.port} is held by {holder(socket, processes)}" for socket in strays)
-        yield warning("The address that it wants was in use", list(held)[:6])
+        yield warning("address-in-use", service.name, "The address that it wants was in use", list(held)[:6])
 
 
+@check(cause=110)
 async def foreign_address(service: Service) -> Findings:
     if await service.says("assign requested address|EADDRNOTAVAIL"):
-        yield critical(
-            "It asks for an address that this host does not have",
-            [f"the host has {some(await service.ask.one(connections.ADDRESSES), 8)}"],
-            "Correct the address, or bring it up before the service starts.",
-        )
+        title = "It asks for an address that this host does not have"
+        evidence = [f"the host has {some(await service.ask.one(connections.ADDRESSES), 8)}"]
+        step = "Correct the address, or bring it up before the service starts."
+        yield critical("address-not-local", service.name, title, evidence, step)
 
 
+@check(cause=80)
 async def upstreams(service: Service) -> Findings:
-    """Only when it complains, since settings name many addresses that are never used."""
+    """This runs only if the service complains, since settings name many addresses that are never used."""
     if not (complaints := await service.says(log_lines.UNREACHED)):
         return
     listeners = await service.ask.one(LISTENERS)
@@ -97,36 +95,33 @@ async def upstreams(service: Service) -> Findings:
     local = [
         m for m in ports if is_loopback(m.host) or (not m.host and "refused" in complaints[0].line.lower())
     ]
-    logged = {mention.value for mention in local if mention.source == "its log"}
+    logged = {mention.value for mention in local if mention.source == LOG}
     for port in list(dict.fromkeys(logged or [mention.value for mention in local]))[:3]:
         places = [mention.place for mention in local if mention.value == port]
-        yield (critical if logged else warning)(
-            f"Nothing on this host listens on port {port}, which {places[-1]} names",
-            [f"listening: {listed(listeners)}", *await _others_down(service, port)],
-            "Start what should listen there, or correct the port.",
-        )
+        title = f"Nothing on this host listens on port {port}, which {places[-1]} names"
+        evidence = [f"listening: {listed(listeners)}", *await _others_down(service, port)]
+        step = "Start what should listen there, or correct the port."
+        yield (critical if logged else warning)("upstream-not-listening", port, title, evidence, step)
     if service.unit["PrivateNetwork"] == "yes":
-        yield critical("The unit's own PrivateNetwork=yes cuts it off from every address")
+        title = "The unit's own PrivateNetwork=yes cuts it off from every address"
+        yield critical("unit-private-network", service.name, title)
     hosts = {mention.host for mention in await service.mentions()} | {
         n for f in complaints for n in _NAME.findall(f.line)
     }
     if names := sorted(name for name in hosts if name[:1].isalpha() and name != "localhost")[:30]:
         for name, line in (await service.ask.one(pinned(names))).items():
-            yield warning(
-                f"/etc/hosts fixes the address of {name}", [line], "Check that this is still its address."
-            )
+            title = f"/etc/hosts fixes the address of {name}"
+            yield warning("hosts-entry", name, title, [line], "Check that this is still its address.")
 
 
 async def _others_down(service: Service, port: str) -> list[str]:
-    """Those that may be what should listen: they name the port, its errors name them, or they were stopped."""
+    """This lists units that should perhaps listen: they name the port, its errors name them, or they are stopped."""
     uptime, units = (await service.ask.one(KERNEL_STATE)).uptime, await service.ask.maybe(NOTABLE) or []
     words = set(re.findall(r"[\w-]+", " ".join(fault.line for fault in await service.faults())))
     return [
         f"meanwhile, {found.title}"
         for unit in units
-        if unit.name != service.name
-        and service.ask.bounds.may_name(unit.name)
-        and (found := trouble(unit, uptime))
+        if unit.name != service.name and (found := trouble(unit, uptime))
         if unit["ActiveState"] == "inactive"
         or unit.name.rpartition(".")[0] in words
         or re.search(
@@ -135,6 +130,7 @@ async def _others_down(service: Service, port: str) -> list[str]:
     ][:2]
 
 
+@check(cause=90)
 async def routes(service: Service) -> Findings:
     if not (complaints := await service.says(log_lines.UNREACHED)):
         return
@@ -143,11 +139,11 @@ async def routes(service: Service) -> Findings:
     if addresses := [a for a in dict.fromkeys(logged or named) if not a.startswith(("127.", "0."))][:8]:
         for address, covering in (await service.ask.one(connections.routes(addresses))).items():
             evidence = [f"route: {route}" for route in covering] or ["no route covers it, not even a default"]
-            yield critical(
-                f"This host has no way to {address}", evidence, "Check ip route, ip rule and ip link."
-            )
+            step = "Check ip route, ip rule and ip link."
+            yield critical("no-route", address, f"This host has no way to {address}", evidence, step)
 
 
+@check(cause=100)
 async def blocked(service: Service) -> Findings:
     if not (service.ask.sandboxed and await service.says(log_lines.UNREACHED)):
         return
@@ -156,13 +152,13 @@ async def blocked(service: Service) -> Findings:
         for port in (port for port in wanted if rule.covers(port) and not rule.accepts):
             local = is_loopback(wanted[port].host) or not wanted[port].host
             if local or "out" in rule.chain.lower():
-                yield warning(
-                    f"The firewall blocks port {port}, which {wanted[port].place} names", [str(rule)]
-                )
+                title = f"The firewall blocks port {port}, which {wanted[port].place} names"
+                yield warning("firewall-blocks-upstream", str(port), title, [str(rule)])
 
 
+@check(service=80)
 async def listening(service: Service) -> Findings:
-    own = [socket for socket in await service.ask.one(LISTENERS) if is_its(service, socket)]
+    own = [socket for socket in await service.ask.one(LISTENERS) if service.owns_socket(socket)]
     if not service.running or not (own or service.ask.privileged):
         return
     addresses = dict.fromkeys(f"{socket.address}:{socket.port}/{socket.protocol}" for socket in own)
@@ -171,7 +167,5 @@ async def listening(service: Service) -> Findings:
         wanted = [
             m.place for m in await service.mentions() if m.kind != "path" and int(m.value) == own[0].port
         ]
-        yield note(
-            f"It listens on loopback only, so other hosts cannot connect: {' '.join(addresses)}",
-            [f"named in {place}" for place in wanted[:2]],
-        )
+        title = f"It listens on loopback only, so other hosts cannot connect: {' '.join(addresses)}"
+        yield note("loopback-only", service.name, title, [f"named in {place}" for place in wanted[:2]])

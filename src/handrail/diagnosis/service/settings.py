@@ -1,4 +1,4 @@
-"""A service's configuration: what its own test says, what was edited, and its certificates."""
+"""These checks examine a service's configuration: what its own test says, what was edited, and its certificates."""
 
 import re
 import shlex
@@ -7,22 +7,26 @@ from pathlib import PurePosixPath
 from handrail.diagnosis import certificates, log_lines
 from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.differences import differences
-from handrail.diagnosis.findings import Finding, Severity, critical
+from handrail.diagnosis.findings import Finding, Severity, critical, warning_if
 from handrail.diagnosis.privileges import CONFIG_TEST_CHANNELS, CONFIG_TESTS
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import Service
 from handrail.diagnosis.storage import answering, inside
 from handrail.diagnosis.wording import day, span
 from handrail.facts import certificates as facts
 from handrail.facts.clock import CLOCK
+from handrail.facts.configuration import TestResult
 from handrail.facts.edits import edits
-from handrail.facts.fact import ANY_CODE, Fact
+from handrail.facts.fact import ANY_CODE, Excerpt, Fact, Unavailable
+from handrail.hosts import Output
 
 SYSTEM = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
 WEEK = "7 days ago"
 
 
+@check(service=20)
 async def config_test(service: Service) -> Findings:
-    """It runs as root in a throw-away copy of the host's files, so it gets no word that the caller chose."""
+    """The test runs as root in a throw-away copy of the host's files, so it gets no word that the caller chose."""
     program = PurePosixPath(service.programs[0].path if service.programs else "")
     if program.name not in CONFIG_TESTS or str(program.parent) not in SYSTEM:
         return
@@ -42,28 +46,36 @@ async def config_test(service: Service) -> Findings:
         return
     command += f" {option} {shlex.quote(other[1])}" if other else ""
     name = command.split()[0]
-    test = Fact("its config test", f"{command} 2>&1", lambda output: output, (name,), (*ANY_CODE, 255))
-    output = await service.ask.one(test, CONFIG_TEST_CHANNELS[name])
-    lines = service.ask.bounds.mask(output.text).replace("\r", "").splitlines()
-    if "overlay.py" in output.text:
-        service.ask.gap("its config test", f"no throw-away copy could be made to run it in: {lines[-1]}")
-    elif not output.code:
+    test = Fact("its config test", f"{command} 2>&1", _test_result, (name,), (*ANY_CODE, 255))
+    result = await service.ask.one(test, CONFIG_TEST_CHANNELS[name])
+    lines = "\n".join(each.text or "" for each in result.output).replace("\r", "").splitlines()
+    if result.passed:
         service.ask.background["Config test"] = [f"{command} passes"]
     else:
-        said = [*filter(log_lines.is_fault, lines)] if len(lines) > 4 else lines
-        title = f"{command} fails" + ", so the next reload or restart will" * service.running
-        shown = all(map(service.ask.bounds.may_read, re.findall(r"/[\w./@+-]+", " ".join(said))))
-        yield critical(
-            title,
-            (said or lines)[:4] if shown else ["(it quotes a file that may not be read)"],
-            f"Correct that, and run {command} again.",
-        )
+        title = f"{command} fails" + (", so the next reload or restart will" if service.running else "")
+        said = _telling(lines) if result.output else ["(it quotes a file that may not be read)"]
+        step = f"Correct that, and run {command} again."
+        yield critical("config-test-failed", service.name, title, said, step)
 
 
+def _telling(lines: list[str]) -> list[str]:
+    faults = [*filter(log_lines.is_fault, lines)] if len(lines) > 4 else []
+    return (faults or lines)[:4]
+
+
+def _test_result(output: Output) -> TestResult:
+    lines = output.text.replace("\r", "").splitlines()
+    if "overlay.py" in output.text:
+        raise Unavailable("failed", f"no throw-away copy could be made to run it in: {lines[-1]}")
+    path, *others = re.findall(r"/[\w./@+-]+", " ".join(_telling(lines))) or ["/"]
+    return TestResult(not output.code, [Excerpt(path, output.text, tuple(others))])
+
+
+@check(service=150)
 async def recent_edits(service: Service) -> Findings:
     ask = service.ask
     roots = await answering(
-        ask, [*service.config_roots, *service.unit.files, *service.scripts * service.trusted]
+        ask, [*service.config_roots, *service.unit.files, *(service.scripts if service.trusted else [])]
     )
     if not roots:
         return
@@ -86,14 +98,14 @@ async def recent_edits(service: Service) -> Findings:
     suspect, changes = service.down or bool(await service.faults()), await differences(ask, latest)
     for edit in latest:
         stale = service.running and edit.written > loaded + 0.1 and edit.path not in service.unit.files
-        yield Finding(
-            Severity(suspect and now - edit.written < 86400 and edit.path not in service.scripts),
-            f"{edit.path} was edited {span(now - edit.written)} ago"
-            + ", after the service last started or reloaded" * stale,
-            [changes.get(edit.path, "")],
+        severity = warning_if(suspect and now - edit.written < 86400 and edit.path not in service.scripts)
+        title = f"{edit.path} was edited {span(now - edit.written)} ago" + (
+            ", after the service last started or reloaded" if stale else ""
         )
+        yield Finding(severity, "file-edited", edit.path, title, [changes.get(edit.path, "")])
 
 
+@check(service=30)
 async def its_certificates(service: Service) -> Findings:
     ask, named = service.ask, await service.paths() if service.trusted else []
     given = [path for path in named if path.endswith(facts.ENDINGS)]
@@ -109,21 +121,15 @@ async def its_certificates(service: Service) -> Findings:
         yield finding
     known = list(dict.fromkeys(certificate.path for certificate in read))[:20]
     pairs = {key: path for key in [*named, *lying] if (path := _certificate_of(key, known))}
-    for key in (
-        await ask.one(facts.strange_keys(list(pairs)[:10], known))
-        if pairs and ask.bounds.may_read_files
-        else ()
-    ):
-        yield Finding(
-            Severity.WARNING if service.running else Severity.CRITICAL,
-            f"The key {key} does not match the certificate {pairs[key]}",
-            ["their public keys differ"],
-            "Install the key that the certificate was issued for, or the certificate of this key.",
-        )
+    for key in await ask.one(facts.strange_keys(list(pairs)[:10], known)) if pairs else ():
+        severity = Severity.WARNING if service.running else Severity.CRITICAL
+        title = f"The key {key} does not match the certificate {pairs[key]}"
+        step = "Install the key that the certificate was issued for, or the certificate of this key."
+        yield Finding(severity, "key-mismatch", key, title, ["their public keys differ"], step)
 
 
 def _certificate_of(key: str, known: list[str]) -> str | None:
-    """The one that a key goes with by its name, such as shop.crt for shop.key or cert.pem beside key.pem."""
+    """This returns a key's certificate by its name, such as shop.crt for shop.key or cert.pem beside key.pem."""
     if not (named := re.fullmatch(r"(.*/)([^/]*?)(?:\.key|[-_.]?(?:priv)?key\.pem)", key)):
         return None
     form = rf"{re.escape(named[2])}[-_.]?(?:cert|fullchain)?\.\w+"

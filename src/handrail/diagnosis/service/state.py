@@ -1,4 +1,4 @@
-"""A unit's state as systemd has it: how it ended, and what it waits for."""
+"""These checks examine a unit's state as systemd has it: how it ended, and what it waits for."""
 
 import re
 import shlex
@@ -6,6 +6,7 @@ import shlex
 from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import Finding, critical, note, warning
 from handrail.diagnosis.limits import memory_limit
+from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import Service, journal_of
 from handrail.diagnosis.wording import count, size, span
 from handrail.facts import history
@@ -61,36 +62,40 @@ def ending(unit: UnitState) -> str:
         parts.append(f"killed by signal {SIGNALS.get(status, status)}")
     elif status:
         meaning = f" ({EXIT_CODES[status]})" if status in EXIT_CODES else ""
-        parts.append(f"{'ExecStartPre ' * bool(failed_first)}exit code {status}{meaning}")
+        parts.append(f"{'ExecStartPre ' if failed_first else ''}exit code {status}{meaning}")
     return "; ".join(filter(None, parts)) or unit["Result"]
 
 
 def trouble(unit: UnitState, uptime: float) -> Finding | None:
-    """What anyone would call wrong, without knowing what the unit is for."""
+    """This returns what anyone would call wrong, without knowing what the unit is for."""
     name, state, restarts = unit.name, unit["ActiveState"], unit.number("NRestarts")
     lasted = uptime - unit.moment("StateChange")
     if unit["LoadState"] in ("bad-setting", "error"):
-        return critical(f"{name} cannot be loaded", [unit["LoadError"]], f"systemd-analyze verify {name}")
+        step = f"systemd-analyze verify {name}"
+        return critical("unit-not-loaded", name, f"{name} cannot be loaded", [unit["LoadError"]], step)
     if state == "failed":
         after = f" after {count(restarts, 'restart')}" if restarts else ""
-        return critical(f"{name} failed {span(lasted)} ago{after}: {ending(unit)}")
+        title = f"{name} failed {span(lasted)} ago{after}: {ending(unit)}"
+        return critical("unit-failed", name, title, cause=(unit["Result"], unit["ExecMainStatus"]))
     waiting = unit["SubState"].startswith("auto-restart")
     if flaps(unit, uptime):
-        return critical(f"{name} keeps crashing and restarting: {count(restarts, 'restart')}")
+        title = f"{name} keeps crashing and restarting: {count(restarts, 'restart')}"
+        return critical("unit-crash-loop", name, title)
     if (
         state in ("activating", "deactivating")
         and unit["Type"] != "oneshot"
         and lasted > SLOW_START
         and not waiting
     ):
-        return warning(
-            f"{name} has been {state} for {span(lasted)}", [f"Type={unit['Type']}, step {unit['SubState']}"]
-        )
+        evidence = [f"Type={unit['Type']}, step {unit['SubState']}"]
+        return warning("unit-stuck", name, f"{name} has been {state} for {span(lasted)}", evidence)
     if state == "activating" and ".timer" in unit["TriggeredBy"] and lasted > SLOW_JOB:
-        return warning(f"{name} has run for {span(lasted)}, and its timer cannot fire until it ends")
+        title = f"{name} has run for {span(lasted)}, and its timer cannot fire until it ends"
+        return warning("job-overrunning", name, title)
     if state == "inactive" and unit["UnitFileState"] == "enabled" and _should_be_up(unit):
         how = f"was stopped {span(lasted)} ago" if unit.moment("ActiveExit") else "has not been started"
-        return warning(f"{name} is enabled but {how}", [], f"If it should run: systemctl start {name}")
+        step = f"If it should run: systemctl start {name}"
+        return warning("unit-stopped", name, f"{name} is enabled but {how}", [], step)
     return None
 
 
@@ -103,7 +108,7 @@ def flaps(unit: UnitState, uptime: float) -> bool:
 
 
 def _should_be_up(unit: UnitState) -> bool:
-    """Not one that ends by itself, which goes from active to inactive in no time at all."""
+    """This rules out a unit that ends by itself, which goes from active to inactive in no time at all."""
     if unit["Type"] in ("oneshot", "dbus", "idle") or unit["TriggeredBy"]:
         return False
     if not unit.moment("Condition") or unit["ConditionResult"] == "no":
@@ -118,7 +123,8 @@ def summary(unit: UnitState, uptime: float) -> str:
     changed = f" for {span(uptime - unit.moment('StateChange'))}" if unit.moment("StateChange") else ""
     parts = [f"{unit['ActiveState']} ({unit['SubState']}){changed}", unit["UnitFileState"]]
     if unit.name.endswith(".service"):
-        parts += [f"pid {unit['MainPID']}"] * bool(unit.number("MainPID"))
+        if unit.number("MainPID"):
+            parts.append(f"pid {unit['MainPID']}")
         parts += [f"user {unit['User'] or 'root'}", count(unit.number("NRestarts"), "restart")]
     elif unit.name.endswith(".timer"):
         parts += [
@@ -128,16 +134,18 @@ def summary(unit: UnitState, uptime: float) -> str:
     return ", ".join(filter(None, parts))
 
 
+@check(unit=20)
 async def why_idle(service: Service) -> Findings:
     unit, name = service.unit, service.name
     if unit["LoadState"] == "masked":
-        yield critical(f"{name} is masked, so nothing can start it", [], f"systemctl unmask {name}")
+        title = f"{name} is masked, so nothing can start it"
+        yield critical("unit-masked", name, title, [], f"systemctl unmask {name}")
     elif unit["LoadState"] == "not-found":
-        yield warning(f"The unit file of {name} is gone", [], "Restore it, then: systemctl daemon-reload")
+        step = "Restore it, then: systemctl daemon-reload"
+        yield warning("unit-file-missing", name, f"The unit file of {name} is gone", [], step)
     elif unit["SubState"] == "elapsed":
-        yield warning(
-            f"{name} will not fire again", [], "Check its OnCalendar= with systemd-analyze calendar."
-        )
+        step = "Check its OnCalendar= with systemd-analyze calendar."
+        yield warning("timer-elapsed", name, f"{name} will not fire again", [], step)
     elif unit["ActiveState"] != "inactive":
         return
     elif unit.moment("Condition") and "no" in (unit["ConditionResult"], unit["AssertResult"]):
@@ -148,35 +156,45 @@ async def why_idle(service: Service) -> Findings:
             for entry in await service.entries()
             if re.search("[Cc]ondition|[Aa]ssert", entry.message)
         ]
-        yield critical(f"{name} was skipped: a condition for its start is not met", [*said[-1:], *conditions])
+        title = f"{name} was skipped: a condition for its start is not met"
+        yield critical("unit-condition-unmet", name, title, [*said[-1:], *conditions])
     elif name.endswith(".timer") and unit["UnitFileState"] != "enabled":
         step = f"If it should: systemctl enable --now {name}"
-        yield warning(f"{name} is not running, so it will not fire", [f"it is {unit['UnitFileState']}"], step)
+        title = f"{name} is not running, so it will not fire"
+        yield warning("timer-inactive", name, title, [f"it is {unit['UnitFileState']}"], step)
     elif not unit["TriggeredBy"] and unit["Type"] != "oneshot" and not trouble(unit, 0):
         how = f"it ended by itself: {ending(unit)}" if unit.number("ExecMainCode") == 1 else ""
         evidence = [
             how,
-            "it is disabled" * (unit["UnitFileState"] == "disabled"),
+            "it is disabled" if unit["UnitFileState"] == "disabled" else "",
             *map(str, (await service.faults())[:3]),
             *await service.closing_lines(),
         ]
-        yield warning(f"{name} is not running", evidence, f"If it should run: systemctl start {name}")
+        step = f"If it should run: systemctl start {name}"
+        yield warning("unit-inactive", name, f"{name} is not running", evidence, step)
 
 
-async def staleness(service: Service) -> Findings:
-    if service.unit["NeedDaemonReload"] == "yes":
-        yield warning(
-            f"The unit files of {service.name} changed after systemd loaded them",
-            [
+@check(service=10)
+async def staleness(services: list[Service]) -> Findings:
+    for service in services:
+        if service.unit["NeedDaemonReload"] == "yes":
+            title = f"The unit files of {service.name} changed after systemd loaded them"
+            evidence = [
                 *(f"systemd still runs: {program.line}" for program in service.programs),
-                f"with Environment={service.unit['Environment']}" * bool(service.unit["Environment"]),
-            ],
-            f"systemctl daemon-reload && systemctl restart {shlex.quote(service.name)}",
-        )
-    if service.running and service.unit["UnitFileState"] == "disabled" and not service.unit["TriggeredBy"]:
-        yield note(f"{service.name} is not enabled, so it will not start at boot")
+                f"with Environment={service.unit['Environment']}" if service.unit["Environment"] else "",
+            ]
+            step = f"systemctl daemon-reload && systemctl restart {shlex.quote(service.name)}"
+            yield warning("daemon-reload-needed", service.name, title, evidence, step)
+        if (
+            service.running
+            and service.unit["UnitFileState"] == "disabled"
+            and not service.unit["TriggeredBy"]
+        ):
+            title = f"{service.name} is not enabled, so it will not start at boot"
+            yield note("unit-disabled", service.name, title)
 
 
+@check(cause=20)
 async def out_of_memory(service: Service) -> Findings:
     killed = service.unit["Result"] == "oom-kill" or any(
         "status=9/KILL" in e.message for e in (await service.entries())[-30:]
@@ -193,11 +211,11 @@ async def out_of_memory(service: Service) -> Findings:
             if (most := memory_limit(service.unit))
             else "it has no limit of its own"
         )
-        yield critical(
-            f"The kernel killed it for lack of memory; {limit}", own[-1:], "Find what grew, or give it more."
-        )
+        title = f"The kernel killed it for lack of memory; {limit}"
+        yield critical("unit-oom-killed", service.name, title, own[-1:], "Find what grew, or give it more.")
 
 
+@check(cause=10)
 async def identity(service: Service) -> Findings:
     user, group = service.unit["User"], service.unit["Group"]
     if service.unit["DynamicUser"] == "yes":
@@ -207,22 +225,18 @@ async def identity(service: Service) -> Findings:
     }
     service.ask.prefetch(*groups.values())
     if user and not await service.ask.one(account(user)):
-        yield critical(
-            f"Its user {user} does not exist",
-            [await origin(service, f"User={user}")],
-            "Create it, or correct User=.",
-        )
+        title = f"Its user {user} does not exist"
+        evidence = [await origin(service, f"User={user}")]
+        yield critical("user-missing", user, title, evidence, "Create it, or correct User=.")
     for name, fact in groups.items():
         if not await service.ask.one(fact):
-            yield critical(
-                f"Its group {name} does not exist",
-                [await origin(service, name)],
-                "Create it, or correct the unit.",
-            )
+            title = f"Its group {name} does not exist"
+            step = "Create it, or correct the unit."
+            yield critical("group-missing", name, title, [await origin(service, name)], step)
 
 
 async def origin(service: Service, text: str) -> str:
-    """The last line of the unit's files that has the text."""
+    """This returns the last line of the unit's files that has the text."""
     for path, content in reversed((await service.definition()).items()):
         for line in reversed(content.splitlines()):
             if text in line and not line.lstrip().startswith(("#", ";", "After=", "Before=")):
@@ -230,6 +244,7 @@ async def origin(service: Service, text: str) -> str:
     return ""
 
 
+@check(cause=50)
 async def dependencies(service: Service, through: tuple[str, ...] = ()) -> Findings:
     """A unit whose own requirement failed is merely inactive, so the chain is followed to what is broken."""
     hard = [name for key in ("Requires", "Requisite", "BindsTo") for name in service.unit.words(key)]
@@ -238,7 +253,7 @@ async def dependencies(service: Service, through: tuple[str, ...] = ()) -> Findi
         for name in [*hard, *service.unit.words("Wants")]
         if not name.endswith((".slice", ".target")) and name != "-.mount"
     ]
-    if not (names := list(filter(service.ask.bounds.may_name, names))[:40]):
+    if not (names := names[:40]):
         return
     needed = await service.ask.one(states(*names))
     service.ask.background[f"{service.name} depends on"] = [
@@ -253,16 +268,14 @@ async def dependencies(service: Service, through: tuple[str, ...] = ()) -> Findi
         evidence = [found.title, *map(str, (await other.faults())[:2]), *(await other.closing_lines())[-1:]]
         evidence[1:1] = [finding.title for finding in await service.ask.run([identity(other)])]
         rank = critical if unit.name in hard else warning
-        yield rank(
-            f"{it} depends on {unit.name}, which is down", evidence, f"Call diagnose_service on {unit.name}."
-        )
+        title = f"{it} depends on {unit.name}, which is down"
+        yield rank("dependency-down", unit.name, title, evidence, f"Call diagnose_service on {unit.name}.")
     for unit in needed:
         if unit.name not in hard or unit["ActiveState"] != "inactive":
             continue
         if unit["LoadState"] in ("not-found", "masked"):
-            yield critical(
-                f"{it} requires {unit.name}, which is {unit['LoadState']}", [await origin(service, unit.name)]
-            )
+            title = f"{it} requires {unit.name}, which is {unit['LoadState']}"
+            yield critical("dependency-missing", unit.name, title, [await origin(service, unit.name)])
         elif not service.running and len(through) < CHAIN and unit.name not in through:
             async for finding in dependencies(Service(service.ask, unit), (*through, unit.name)):
                 yield finding

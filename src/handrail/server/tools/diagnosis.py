@@ -1,4 +1,4 @@
-"""Findings in one call. The checks are imported on first use, since start-up time counts."""
+"""These tools give findings in one call. The checks are imported on first use, since start-up time counts."""
 
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated
@@ -76,12 +76,13 @@ async def get_recent_changes(call: Call, host: Host, since: Since = None) -> str
 
 
 def _collector(call: Call, host: Host) -> "Collector":
-    from handrail.diagnosis.collector import Bounds, Collector
+    from handrail.diagnosis.collector import Collector
+    from handrail.diagnosis.visibility import Visibility
 
     services = call.services
     may_read_files = services.access.allows(call.caller, "read_file", host.name)
     return Collector(
-        host, Bounds(services.mask, protected_files(call), may_read_files, allowed_globs(call.settings))
+        host, Visibility(services.mask, protected_files(call), may_read_files, allowed_globs(call.settings))
     )
 
 

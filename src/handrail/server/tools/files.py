@@ -1,4 +1,4 @@
-"""A file's content."""
+"""These tools show a file's content."""
 
 from contextlib import aclosing
 from typing import Annotated
@@ -49,7 +49,7 @@ async def read_file(
 
 
 def _page(part: Part, first: int, last: int | None, column: int, room: int) -> str:
-    """Whole lines while they fit, or else a piece of one, and then how to go on."""
+    """A page has whole lines while they fit, or else a piece of one, and then says how to go on."""
     *ended, rest = part.text.split("\n")
     lines = [f"{line}\n" for line in ended] + ([rest] if not part.more or not ended else [])
     lines[0] = lines[0][column - 1 :] or ("\n" if ended else "")

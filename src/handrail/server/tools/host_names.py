@@ -1,4 +1,4 @@
-"""The hosts that a caller can name."""
+"""These tools show the hosts that a caller can name."""
 
 from fnmatch import fnmatch
 

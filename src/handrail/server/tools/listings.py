@@ -1,4 +1,4 @@
-"""The files and directories in a directory."""
+"""This module lists the files and directories in a directory."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -97,7 +97,7 @@ class _Request:
             self.path, self.kind, self.pattern, self.order, self.descending, most, min(PATIENCE, timeout / 3)
         )
         sizes = directories.sizes(self.path, timeout * 0.6)
-        seen = await side_by_side(self.host.run, [entries], [sizes] * recursive)
+        seen = await side_by_side(self.host.run, [entries], [sizes] if recursive else [])
         listing = seen[entries]
         notes = [f"Some entries could not be examined: {listing.complaint}."] if listing.complaint else []
         if not recursive:

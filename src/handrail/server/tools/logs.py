@@ -1,4 +1,4 @@
-"""The journal, and log files."""
+"""These tools show the journal, and log files."""
 
 import asyncio
 import os
@@ -112,7 +112,7 @@ def _count(first_lines: int | None, last_lines: int | None) -> int:
 
 
 async def _allowed_log(call: Call, host: Host, path: str) -> str:
-    """The entry of the allow-list, which is what is opened. Only on this machine may a link stand for it."""
+    """This returns the allow-list's entry, which is what is opened. Only locally may a link stand for it."""
     allowed = [entry for entry in listed(call.settings.allowed_log_paths) if entry.startswith("/")]
     if not allowed:
         raise HandrailError(

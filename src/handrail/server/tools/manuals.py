@@ -1,4 +1,4 @@
-"""The host's own manual pages, which match the versions that it runs."""
+"""These tools show the host's own manual pages, which match the versions that it runs."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -43,7 +43,7 @@ def _under_headings(entries: list[manuals.Entry], search: str, room: int) -> Ite
     above = ""
     for entry in entries:
         heading = " / ".join(filter(None, (entry.section, entry.subsection)))
-        yield f"\n# {heading}\n" * (heading != above) + _excerpt(entry.text, search, room)
+        yield (f"\n# {heading}\n" if heading != above else "") + _excerpt(entry.text, search, room)
         above = heading
 
 

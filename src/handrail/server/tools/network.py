@@ -1,4 +1,4 @@
-"""Interfaces, connections and listening ports."""
+"""These tools show interfaces, connections and listening ports."""
 
 from collections import Counter
 
@@ -25,7 +25,7 @@ async def get_network_interfaces(call: Call, host: Host, search: Search = "") ->
     blocks = _matching([_described(link) for link in links], search)
     text = [_section(f"Interfaces: {len(links):,}", blocks, budget() - _ROUTE_BYTES - 500)]
     if not isinstance(routes := seen.outcome(network.ROUTES), Unavailable):
-        count = f"{len(routes):,}{' or more' * (len(routes) >= network.MAX_ROUTES // 2)}"
+        count = f"{len(routes):,}{' or more' if len(routes) >= network.MAX_ROUTES // 2 else ''}"
         text.append(_section(f"Routes: {count}", _matching(routes, search), _ROUTE_BYTES))
     if not isinstance(resolvers := seen.outcome(network.RESOLVERS), Unavailable):
         said = [f"DNS in {path}: {'; '.join(fitting(lines, 500))}" for path, lines in resolvers.items()]
@@ -49,7 +49,9 @@ async def get_network_connections(call: Call, host: Host, search: Search = "") -
         peers = Counter(s.peer.rpartition(":")[0] for s in found if not s.listening).most_common(5)
         notes.append(f"Busiest peers: {', '.join(f'{peer} ({n:,})' for peer, n in peers) or 'none'}.")
     columns = "PROTO LOCAL PEER STATE RECV-Q/SEND-Q PROCESS UNIT"
-    return table(heading + f" {len(rows):,} match." * bool(search), columns, rows, len(rows), _NARROW, notes)
+    return table(
+        heading + (f" {len(rows):,} match." if search else ""), columns, rows, len(rows), _NARROW, notes
+    )
 
 
 @tool("fixed", returns=TEXT)
@@ -63,7 +65,7 @@ async def get_listening_ports(call: Call, host: Host) -> str:
 
 
 def _matching(rows: list[str], search: str) -> list[str]:
-    """For rows that can hold no secret."""
+    """This is only for rows that can hold no secret."""
     wanted = terms(search)
     return [row for row in rows if holds(row, wanted)] if wanted else rows
 

@@ -1,4 +1,4 @@
-"""Installed software."""
+"""These tools show installed software."""
 
 import re
 from typing import Annotated
@@ -86,7 +86,9 @@ def _changes(changes: list[ModifiedFile] | Unavailable, room: int) -> str:
     changed = sorted(
         (c for c in changes if c.what), key=lambda c: (c.path.startswith("/usr/share/"), c.what == "mtime")
     )
-    rows = [f"  {change.path}: {change.what}{' (configuration)' * change.config}" for change in changed]
+    rows = [
+        f"  {change.path}: {change.what}{' (configuration)' if change.config else ''}" for change in changed
+    ]
     lines = [f"Changed files: {len(rows):,}\n{_some(rows, room=room)}" if rows else "Changed files: none"]
     if unread:
         lines.append(f"Not checked, as this login cannot read them: {_some(unread, ', ')}")
@@ -96,5 +98,5 @@ def _changes(changes: list[ModifiedFile] | Unavailable, room: int) -> str:
 def _some(items: list[str], separator: str = "\n", room: int = LIST_BYTES) -> str:
     shown = reply_size.fitting(items, room)
     return separator.join(
-        shown + [f"[{len(items) - len(shown):,} more left out]"] * (len(shown) < len(items))
+        shown + ([f"[{len(items) - len(shown):,} more left out]"] if len(shown) < len(items) else [])
     )

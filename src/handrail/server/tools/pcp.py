@@ -1,4 +1,4 @@
-"""A host's past performance, from Performance Co-Pilot."""
+"""These tools show a host's past performance, from Performance Co-Pilot."""
 
 import re
 from collections.abc import Sequence
@@ -90,7 +90,7 @@ async def pcp_performance_summary(call: Call, host: Host, timestamp: str | None 
 async def _sample(
     host: Host, archives: Archives, metrics: Sequence[str], asked: Window, lenient: bool = False
 ) -> list[pcp.Sample]:
-    """From the archives of that time alone: given more, PCP overlooks metrics that the oldest lacks."""
+    """This uses the archives of that time alone: given more, PCP overlooks metrics that the oldest lacks."""
     paths = archives.during(asked.before, asked.last)
     if paths and (samples := await see(host.run, pcp.samples(paths, metrics, asked, lenient))):
         return samples
@@ -102,7 +102,7 @@ async def _sample(
 
 
 def _narrowed(asked: Window, archives: Archives) -> Window:
-    """To the part that was recorded, which may be shorter than one step of the whole."""
+    """This narrows a window to the part that was recorded, which may be shorter than one step of the whole."""
     if not (spans := list(archives.during(asked.start, asked.end).values())):
         return asked
     return Window.between(max(asked.start, spans[0][0]), min(asked.end, spans[-1][1]))

@@ -1,4 +1,4 @@
-"""Processes."""
+"""These tools show processes."""
 
 from typing import Annotated
 
@@ -55,8 +55,10 @@ async def get_process_info(call: Call, host: Host, pid: Annotated[int, Field(ge=
     unseen = (
         "none" if process.kernel or process.state == "Z" else "hidden: only its own user or root may look"
     )
-    cut = f" [only the first {len(process.arguments):,} arguments]" * (
-        any(process.arguments[processes.MAX_ARGUMENTS - 1 :])
+    cut = (
+        f" [only the first {len(process.arguments):,} arguments]"
+        if any(process.arguments[processes.MAX_ARGUMENTS - 1 :])
+        else ""
     )
 
     def memory(name: str) -> str:

@@ -1,4 +1,4 @@
-"""systemd's services."""
+"""These tools show systemd's services."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""Disks and file systems."""
+"""These tools show disks and file systems."""
 
 from typing import Any
 
@@ -54,7 +54,7 @@ def _urgency(mount: Mount) -> tuple[bool, bool, int]:
     usages = () if mount.fstype in _IMAGES else (mount.space, mount.inodes)
     fullness = max((usage.percent for usage in usages if usage), default=0)
     minor = mount.fstype in (*disks.IN_MEMORY, *_IMAGES) or not mount.space
-    return not mount.hung, minor and fullness < 80 and mount.problem in ("", disks.CLOSED), -fullness
+    return not mount.hung, minor and fullness < 80 and (mount.closed or not mount.problem), -fullness
 
 
 def _usage(mount: Mount) -> dict[str, Any]:

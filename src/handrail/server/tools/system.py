@@ -1,4 +1,4 @@
-"""The system, its processors, memory and hardware."""
+"""These tools show the system, its processors, memory and hardware."""
 
 import asyncio
 from typing import Any
@@ -109,7 +109,7 @@ def _devices(seen: Outcomes, fact: Fact[list[str]], room: int) -> list[str] | st
 
 
 def _recent(host: Host, load: cpu.Load) -> tuple[list[int], str] | None:
-    """The ticks since an earlier call, as top has them between two screens, so that only a first call waits."""
+    """This counts ticks since an earlier call, as top does between two screens, so only a first call waits."""
 
     earlier = [reading for reading in _readings.get(host, ()) if 0 <= _age(reading, load) <= _LONGEST]
     _readings[host] = (

@@ -1,5 +1,8 @@
 """A healthy host raises no alarm, blind spots are named, and nothing private gets out."""
 
+import json
+import re
+
 import pytest
 
 SECRET = "Zk3vQ9pLmW2xR7tB"
@@ -132,3 +135,36 @@ def test_a_services_own_files_are_shown_only_as_read_file_would(host, client):
     assert "shade = teal" in service
     assert "hidden.conf" not in path
     host.run("systemctl reset-failed")
+
+
+def test_no_report_names_a_unit_outside_allowed_services(host, connect):
+    host.run("""cd /etc/systemd/system
+        printf '[Service]\\nTasksMax=3\\nExecStart=/bin/sh -c "sleep 99 & sleep 99 & wait"\\n' >payroll.service
+        printf '[Service]\\nExecStart=/bin/sh -c "echo fatal: /srv/books denied; exit 1"\\n' >ledger.service
+        mkdir /srv/books; systemctl start payroll ledger""")
+    host.wait_until("systemctl is-failed ledger")
+
+    def replies(client):
+        return [
+            client.ok("check_health", host="web1").text,
+            client.ok("get_recent_changes", host="web1", since="1m").text,
+            client.ok("diagnose_path", path="/srv/books", host="web1").text,
+        ]
+
+    health, changes, path = replies(connect(host))
+    assert "payroll.service has 3 tasks" in health
+    assert "ledger.service" in changes
+    assert "ledger.service" in path
+    for text in replies(connect(host, "--allowed-services", "nginx")):
+        assert not re.search(r"(payroll|ledger|cron|ssh)\.service", text), text
+        assert "withheld, as they are not among this server's allowed_services" in text
+    host.run("systemctl stop payroll; systemctl reset-failed")
+
+
+def test_two_like_cron_faults_are_two_findings(host, client):
+    host.run("for name in a b; do echo '0 0 1 1 * root echo $(date +%F)' >/etc/cron.d/$name; done")
+    findings = json.loads(client.terminal("check", "web1", "--json").stdout)["hosts"]["web1"]["findings"]
+    host.run("rm /etc/cron.d/[ab]")
+    subjects = {each["subject"] for each in findings if each["code"] == "cron-bare-percent"}
+    assert subjects == {"/etc/cron.d/a:1", "/etc/cron.d/b:1"}
+    assert set(findings[0]) == {"severity", "code", "subject", "title", "evidence", "next_step"}
