@@ -8,6 +8,13 @@ from pathlib import Path
 
 import yaml
 
+from handrail.export.playbook import export
+from handrail.gate.analysis import Analyzer
+from handrail.masking import mask
+from handrail.script import Script
+from handrail.store.changes import Change
+from handrail.store.request import State
+
 BIN = Path(sys.executable).parent
 
 
@@ -22,14 +29,30 @@ def load(playbook):
     return yaml.load(playbook, _Loader)
 
 
+def playbook_of(*scripts, verify=""):
+    """These scripts are exported as if root had run each with success."""
+    changes = []
+    for text in scripts:
+        script = Script(text, readonly=False)
+        changes.append(Change("me", "web1", "", script, 30, Analyzer().effects(script), "form", True, ""))
+        changes[-1].state, changes[-1].verify = State.SUCCESS, verify
+    return export(changes, mask)
+
+
+def named(play, name):
+    return next((task for task in play["tasks"] if task["name"] == name), None)
+
+
+def script_task(play):
+    return named(play, "Use the script")["block"][0]
+
+
 def modules(play):
-    """The modules of the tasks that do the repair, with `script` for the exact script."""
-    looks = re.compile(r"See whether|Note that|Look at|Check|Read ")
-    return [
-        "script" if "REVIEW" in task["name"] else next(key for key in task if "." in key).split(".")[-1]
-        for task in play["tasks"]
-        if not looks.match(task["name"])
-    ]
+    """These are the modules that a play uses where it can, or `script` if it has only the exact script."""
+    if not (block := named(play, "Use modules")):
+        return ["script"]
+    changing = (task for task in block["block"][:-1] if not task["name"].startswith("Check"))
+    return [next(key for key in task if "." in key).split(".")[-1] for task in changing]
 
 
 def repair(client, script, **fields):
@@ -60,11 +83,11 @@ class Ansible:
         said = process.communicate()[0]
         assert process.returncode == 0, said
 
-    def play(self, host, *words, login="", fails=False):
+    def play(self, host, *words, login="", then="", fails=False):
         """Returns the names of the tasks that changed something, and keeps the output as `said`."""
         process = self.start(
             "ansible-playbook",
-            *("-i", f"{host.name}{login},", *words),
+            *("-i", f"{host.name}{login},{then}", *words),
             ANSIBLE_PIPELINING="1",
             ANSIBLE_PYTHON_INTERPRETER="/usr/bin/python3",
             ANSIBLE_SSH_ARGS=f"-F {host.ssh_config} -o ControlMaster=auto -o ControlPersist=5",
@@ -74,4 +97,5 @@ class Ansible:
         self.said = process.communicate()[0]
         assert bool(process.returncode) == fails, self.said
         tasks = re.findall(r"^TASK \[(.*)\] \*+\n((?:.+\n)*)", self.said, re.MULTILINE)
+        self.results = tasks
         return [name for name, result in tasks if re.search(r"^changed: \[", result, re.MULTILINE)]

@@ -11,7 +11,7 @@ REPAIRS = [
     (
         "Delete the empty thumbnail files to free inodes.",
         "find /srv/shop/cache/thumbs -type f -name '*.tmp' -empty -delete\ndf -i /srv/shop",
-        "command",
+        "script",
     ),
     (
         "Restart tsrelay so that it lets go of the deleted file.",
@@ -38,7 +38,7 @@ REPAIRS = [
         "Run the finance report again.",
         "systemctl reset-failed reports.service; systemctl start reports.service; journalctl -u"
         " reports -n 3 --no-pager",
-        "command systemd_service",
+        "script",
     ),
     (
         "Rename the queue setting to queue_url and restart billing.",
@@ -57,7 +57,7 @@ REPAIRS = [
         "mv /etc/systemd/system/catalog.service.d/20-release.conf /root/20-release.conf.disabled\n"
         "systemctl daemon-reload\n"
         "systemctl start catalog",
-        "command systemd_service systemd_service",
+        "script",
     ),
     (
         "Issue a temporary self-signed certificate and restart the portal.",
@@ -73,7 +73,7 @@ REPAIRS = [
         "sudo install -d -m 750 /mnt/backups/nightly\n"
         "sudo systemctl start db-backup.service\n"
         "ls -l /mnt/backups/nightly",
-        "file file systemd_service",
+        "script",
     ),
     (
         "Stop the job queue so that its zombies are reaped.",
@@ -83,7 +83,7 @@ REPAIRS = [
     (
         "Restore the previous stock database settings.",
         "cp -p /etc/stock/conf.d/20-db.ini.bak /etc/stock/conf.d/20-db.ini && systemctl restart stock",
-        "copy systemd_service",
+        "script",
     ),
     (
         "Lower the log level of edgeproxy.",

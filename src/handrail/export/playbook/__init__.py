@@ -1,47 +1,45 @@
-"""Approved changes as an Ansible playbook.
-
-`reading` turns a script into steps with the help of `files`, `sed` and `system`. `settling` tells whether
-they can be repeated, `plays` decides when each one runs, and `document` writes the YAML.
-"""
+"""This package turns approved changes into an Ansible playbook. Only this file knows how a change is stored."""
 
 from collections.abc import Iterable
-from itertools import combinations
 
 from handrail.errors import HandrailError
-from handrail.export.playbook import document
-from handrail.export.playbook.plays import Play
+from handrail.export.playbook import writer
+from handrail.export.playbook.plays import Repair, play
 from handrail.masking import Mask
 from handrail.store.changes import Change
 from handrail.store.request import State
 
-HEADER = (
-    "Exported by handrail. Review it, then: ansible-playbook -i INVENTORY --limit HOSTS THIS_FILE",
-    "What cannot tell whether it is needed runs once on each host; -e handrail_again=true repeats it.",
-)
-
 
 def export(changes: Iterable[Change], mask: Mask) -> str:
-    """One play a change, oldest first. A script that was run on several hosts gives one play."""
-    plays: list[Play] = []
-    first_host: dict[str, str] = {}
-    for change in sorted({change.id: change for change in changes}.values(), key=lambda c: c.started):
-        if why := why_not(change):
-            raise HandrailError(f"{change.id} cannot be exported: {why}.")
-        if first_host.setdefault(change.script.text, change.host) == change.host:
-            plays.append(Play(change, mask, plays[-1].causes if plays else ()))
-    for earlier, later in combinations(plays, 2):
-        earlier.give_way_to(later)
-    mixed = len(set(first_host.values())) > 1
-    warning = ["These changes were made on different hosts, and each play runs on every host."] * mixed
-    return document.write([*HEADER, *warning], [play.build() for play in plays], mask)
+    """Each change becomes a play, oldest first. A script that was run on several hosts gives one play."""
+    repairs: dict[str, Repair] = {}
+    first: dict[str, Repair] = {}
+    for repair in sorted(map(_repair, changes), key=lambda repair: repair.started):
+        original = first.setdefault(repair.script.text, repair)
+        if original.host == repair.host:
+            repairs.setdefault(repair.id, repair)
+        else:
+            original.verify = original.verify or repair.verify
+    header = [
+        "Exported by handrail. Review it, then: ansible-playbook -i INVENTORY --limit HOSTS THIS_FILE",
+        "Each play changes a host once; -e handrail_again=true repeats it.",
+    ]
+    if len({repair.host for repair in first.values()}) > 1:
+        header.append("These changes were made on different hosts, and each play runs on every host.")
+    return writer.write(header, [play(repair, mask) for repair in repairs.values()], mask)
 
 
-def why_not(change: Change) -> str:
-    reasons = {
-        f"its state is {change.state}, and only a successful change is proven": change.state != State.SUCCESS,
-        f"it was undone by {change.undone_by}": change.undone_by,
-        f"it is the undoing of {change.undoes}, from files that only {change.host} has": change.undoes,
-        "no person approved it, as its host is disposable": change.route == "disposable",
-        "its script only reads": change.script.readonly,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), "")
+def _repair(c: Change) -> Repair:
+    if c.state != State.SUCCESS:
+        reason = f"its state is {c.state}, and only a successful change is proven"
+    elif c.undone_by:
+        reason = f"it was undone by {c.undone_by}"
+    elif c.undoes:
+        reason = f"it is the undoing of {c.undoes}, from files that only {c.host} has"
+    elif c.route == "disposable":
+        reason = "no person approved it, as its host is disposable"
+    elif c.script.readonly:
+        reason = "its script only reads"
+    else:
+        return Repair(c.id, c.host, c.started, c.script, c.effects, c.timeout, c.as_root, c.verify)
+    raise HandrailError(f"{c.id} cannot be exported: {reason}.")

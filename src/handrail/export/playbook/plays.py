@@ -1,130 +1,93 @@
-"""One change as a play whose second run changes nothing."""
+"""This module makes a play of one change. The play does to each host what the script would, and does it once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from handrail.export.playbook import settling
-from handrail.export.playbook.document import COMMENT, Jinja
-from handrail.export.playbook.hidden import PLACEHOLDER, Hidden, Task
-from handrail.export.playbook.reading import steps_of
-from handrail.export.playbook.steps import PYTHON, InexactError, Scene, Step, require, shell, task
-from handrail.export.playbook.system import SERVICE
+from handrail.export.playbook import modules
+from handrail.export.playbook.commands import NoModuleError, require
+from handrail.export.playbook.modules import bash_task, task
+from handrail.export.playbook.secrets import Secrets
+from handrail.export.playbook.writer import COMMENT, Jinja, Task
 from handrail.hosts.shell import SYSTEM_PATH
 from handrail.masking import Mask
-from handrail.store.changes import Change
-from handrail.text import one_line
-from handrail.verdict import changers
+from handrail.script import Script
+from handrail.verdict import Effect, changers
 
-ENVIRONMENT = {"PATH": SYSTEM_PATH, "LC_ALL": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
-MARKS = {True: "/var/lib/handrail/applied", False: "~/.handrail-applied"}  # by whether it runs as root
-AGAIN = "handrail_again | default(false) | bool"
-NAME_CHARACTERS = 90
+PYTHON = "python3 -IBuc 'import sys; exec(sys.stdin.buffer.read().decode())'"
+# Root's markers are not under /var/lib/handrail, which on a shared server belongs to its unprivileged account.
+ROOT_MARKERS, USER_MARKERS = "/var/lib/handrail-applied", "~/.handrail-applied"
+DUE = "not handrail_marker.stat.exists or handrail_again | default(false) | bool"
 
 
-class Play:
-    def __init__(self, change: Change, mask: Mask, earlier: Sequence[str]) -> None:
-        """`earlier` has the causes of the play before, as when one change edits and the next restarts."""
-        self._change, self._earlier = change, earlier
-        self._hidden = Hidden(change.id, mask)
-        self._scene = Scene(change, self._hidden)
-        self._mark = self._scene.register("applied")
-        self._needs_mark = False
-        text = self._hidden.within(change.script.text)
-        try:
-            require(change.script.language == "bash", "it is Python")
-            self._steps = steps_of(text, self._scene)
-            self._once = not settling.settles(self._steps, self._scene)
-        except InexactError as error:
-            self._steps, self._once = [self._exact_script(text, str(error))], True
-        for step in self._steps:
-            if step.cause:
-                step.task.setdefault("register", self._scene.register("step"))
-        self.causes = [step.task["register"] for step in self._steps if step.cause]
+@dataclass
+class Repair:
+    """A repair is what a play needs to know of a change."""
 
-    def give_way_to(self, later: "Play") -> None:
-        """On a second run, this play must not take back what a later one did."""
-        self._once = self._once or settling.overtaken(self._steps, later._steps)
+    id: str
+    host: str
+    started: float
+    script: Script
+    effects: tuple[Effect, ...]
+    timeout: int
+    as_root: bool
+    verify: str
 
-    def build(self) -> Task:
-        change, tasks = self._change, list(self._tasks())
-        if self._needs_mark:
-            path = f"{MARKS[change.as_root]}/{change.id}"
-            look = task("See whether this was applied before", "stat", path=path) | {"register": self._mark}
-            mark = task(
-                "Note that it was applied", "lineinfile", path=path, line=change.id, create=True, mode="0644"
-            )
-            tasks = [look, *tasks, mark]
-        for each in tasks:
-            self._hidden.fill(each)
-            each["name"] = self._name(each["name"])
-        when = datetime.fromtimestamp(change.started, UTC).strftime("%Y-%m-%d %H:%M UTC")
-        once = " Each host notes it, and does not repeat it." * self._needs_mark
-        return {
-            COMMENT: [f"{change.id}: made on {change.host} at {when}.{once}"],
-            "name": self._name(f"Change {change.id}: {change.description}".removesuffix(": ")),
-            "hosts": "all",
-            "gather_facts": False,
-            "become": change.as_root,
-            "tags": ["review"] if COMMENT in self._steps[0].task else None,  # to skip it is to skip its mark
-            "environment": ENVIRONMENT,
-            "tasks": [*self._hidden.checks(), *tasks],
+
+def play(repair: Repair, mask: Mask) -> Task:
+    secrets = Secrets(repair.id, mask)
+    tasks = [secrets.fill(each) for each in _tasks(repair, secrets)]
+    when = datetime.fromtimestamp(repair.started, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return {
+        COMMENT: f"{repair.id}: made on {repair.host} at {when}.",
+        "name": secrets.title(f"Change {repair.id}: {repair.script.description}".removesuffix(": ")),
+        "hosts": "all",
+        **({"serial": 1, "any_errors_fatal": True} if repair.verify else {}),
+        "gather_facts": False,
+        "become": repair.as_root,
+        "environment": {"PATH": SYSTEM_PATH, "LC_ALL": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"},
+        "tasks": [*secrets.checks(), *tasks],
+    }
+
+
+def _tasks(repair: Repair, secrets: Secrets) -> Iterator[Task]:
+    """A host that meets the modules' conditions gets the modules, and any other gets the exact script."""
+    marker = f"{ROOT_MARKERS if repair.as_root else USER_MARKERS}/{repair.id}"
+    mark = task(
+        "Note that it was applied", "lineinfile", path=marker, line=repair.id, create=True, mode="0644"
+    )
+    yield task("See whether this was applied before", "stat", path=marker) | {"register": "handrail_marker"}
+    text, when = secrets.hide_in_script(repair.script.text), [DUE]
+    try:
+        require(repair.script.language == "bash", "it is Python")
+        require(text == repair.script.text, "it holds a secret")
+        require(repair.as_root, "it ran without root, where a module may change a file's owner")
+        conditions, tasks = modules.translate(text)
+    except NoModuleError as error:
+        reason = secrets.title(str(error))
+    else:
+        reason, when = "modules would leave another result on this host", [DUE, "handrail_fit.rc != 0"]
+        look = task("See whether modules do the same here", "command", cmd=modules.BASH, stdin=conditions)
+        look |= {"when": DUE, "register": "handrail_fit", "check_mode": False}
+        yield look | {"changed_when": False, "failed_when": False}
+        lenient = Jinja("{{ ansible_check_mode }}")  # There, a task may miss what an earlier one would make.
+        block = {"name": "Use modules", "when": [DUE, "handrail_fit.rc == 0"], "ignore_errors": lenient}
+        yield block | {"block": [*tasks, mark]}
+    title = "REVIEW, then run the approved script"
+    if repair.script.language == "python":
+        run = task(title, "command", cmd=PYTHON, chdir="/", stdin=text)
+    else:
+        run = bash_task(title, text, changers(repair.effects))
+    run |= {COMMENT: f"REVIEW: this is the exact script, because {reason}.", "changed_when": True}
+    yield {"name": "Use the script", "tags": ["review"], "when": when, "block": [run, mark]}
+    if repair.verify:
+        verify = bash_task(
+            "Verify the change", secrets.hide(repair.verify), prefix=f"timeout {repair.timeout} "
+        )
+        verify |= {
+            "register": "handrail_verify",
+            "until": "handrail_verify.rc == 0",
+            "retries": 5,
+            "delay": 2,
         }
-
-    def _exact_script(self, text: str, why: str) -> Step:
-        title = "REVIEW, then run the approved script"
-        python = self._change.script.language == "python"
-        run = (
-            task(title, "command", cmd=PYTHON, chdir="/", stdin=text)
-            if python
-            else shell(title, text, changers=changers(self._change.effects))
-        )
-        note = f"REVIEW: this is the exact script, because {self._name(why)}."
-        claims = [(file.path, "all") for file in self._change.files]
-        managed = (effect.argv[2:] for effect in self._change.effects if effect.program == "systemctl")
-        claims += [(unit.removesuffix(".service"), "all") for units in managed for unit in units if unit]
-        run = {COMMENT: [note], **run, "changed_when": True}
-        return Step(run, "once", claims, cause=True)
-
-    def _tasks(self) -> Iterator[Task]:
-        for index, step in enumerate(self._steps):
-            shared = [self._first_time()] if self._once else []
-            shared += [condition for condition in step.conditions if condition.startswith("test_")]
-            conditions = [*shared, *(c for c in step.conditions if c not in shared)]
-            if self._once and step.kind == "start":
-                step.probe = None
-            elif not self._once and step.kind in ("action", "start"):
-                conditions.append(self._when_due(step, self._steps[:index]))
-            if step.probe:
-                yield step.probe | _when(shared)
-            yield step.task | _when(conditions)
-
-    def _when_due(self, step: Step, before: Sequence[Step]) -> str:
-        """Like a handler, but in the script's order. A service is started anyway, unless it is a one-off job."""
-        causes = [each.task["register"] for each in before if each.cause]
-        if any(each.explains for each in before):
-            due = " or ".join([*(f"{name} is changed" for name in causes), AGAIN])
-        else:
-            earlier = (f"{name} | default({{}}) is changed" for name in (*self._earlier, *causes))
-            due = " or ".join([*earlier, self._first_time()])
-        if step.kind == "action":
-            return due
-        assert step.probe
-        step.task["vars"] = {"due": Jinja(f"{{{{ {due} }}}}")}
-        if step.task[SERVICE]["state"] == "restarted":
-            step.task[SERVICE]["state"] = Jinja("{{ 'restarted' if due | bool else 'started' }}")
-        return f"due | bool or {step.probe['register']}.status.Type | default('') != 'oneshot'"
-
-    def _first_time(self) -> str:
-        self._needs_mark = True
-        return f"not {self._mark}.stat.exists or {AGAIN}"
-
-    def _name(self, text: str) -> str:
-        text = PLACEHOLDER.sub("<hidden>", self._hidden.within(text))
-        name = one_line(" ".join(text.split())).replace("{", "(").replace("}", ")")
-        return (
-            name if len(name) <= NAME_CHARACTERS else name[: NAME_CHARACTERS - 3].rpartition(" ")[0] + " ..."
-        )
-
-
-def _when(conditions: list[str]) -> Task:
-    return {"when": conditions[0] if len(conditions) == 1 else conditions} if conditions else {}
+        yield verify | {"changed_when": False, "when": "not ansible_check_mode"}
