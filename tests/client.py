@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters, types
+from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client import advertise
 from mcp.client.stdio import stdio_client
 
@@ -23,6 +23,7 @@ class Answer:
     text: str
     data: dict | None
     is_error: bool
+    protocol_error: int | None = None
 
     @classmethod
     def of(cls, result):
@@ -104,7 +105,10 @@ class Session:
         )
 
     def call(self, tool, /, **arguments):
-        return Answer.of(self.start(tool, **arguments).result())
+        try:
+            return Answer.of(self.start(tool, **arguments).result())
+        except MCPError as error:
+            return Answer(error.message, None, True, error.code)
 
     def ok(self, tool, /, **arguments):
         answer = self.call(tool, **arguments)

@@ -62,14 +62,51 @@ class Effect:
     pipe_writer: str = ""  # the command's first word, if it writes to a pipe whose reader may stop early
 
 
+class Reason(StrEnum):
+    """This says why a script is refused, waits for a person, or runs unasked."""
+
+    FORBIDDEN = "forbidden"
+    WRITES_MASK = "writes-mask"
+    MODEL_OBJECTS = "model-objects"
+
+    CHANGES = "changes"
+    CREDENTIALS = "credentials"
+    UNPROVED = "unproved"
+    NO_SANDBOX = "no-sandbox"
+    OWN_FILE = "own-file"
+    ALWAYS_CONFIRM = "always-confirm"
+    NO_OPINION = "no-opinion"
+
+    DISPOSABLE = "disposable"
+    READS = "reads"
+
+    @property
+    def refuses(self) -> bool:
+        return self in (Reason.FORBIDDEN, Reason.WRITES_MASK, Reason.MODEL_OBJECTS)
+
+    @property
+    def runs(self) -> bool:
+        return self in (Reason.DISPOSABLE, Reason.READS)
+
+    @property
+    def asks(self) -> bool:
+        return not (self.refuses or self.runs)
+
+
 @dataclass(frozen=True)
 class Verdict:
     status: Status
+    reason: Reason
     feedback: str  # for the calling model: why it is refused or needs a person, and what to do next
     effects: tuple[Effect, ...] = ()
-    needs_person: bool = True
     warning: str = ""  # for the approver, such as that the model could not be reached
     private_reason: str = ""  # for the audit log alone
+    model_failed: bool = False  # a gatekeeper model was asked, and gave no opinion
+    sandboxed: bool = False  # it is to run in the read-only sandbox, and not on the real host
+
+    @property
+    def needs_person(self) -> bool:
+        return not self.reason.runs
 
     @property
     def proved(self) -> bool:

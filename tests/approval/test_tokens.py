@@ -84,7 +84,7 @@ def test_no_argument_stands_in_for_a_person_or_a_host(host, client, mark):
     assert "host: required" in client.error(CONFIRM, **{k: v for k, v in call.items() if k != "host"})
     assert "approval" in client.error("run_script", token=call["token"])
     assert "pending" in client.error(CONFIRM, **call) and "pending" in client.error(CONFIRM, **call)
-    assert "validate_script" in client.error("run_command", command=f"touch {mark}", host="web1")
+    assert "run_change" in client.error("run_command", command=f"touch {mark}", host="web1")
     assert not host.exists(mark)
 
 
@@ -204,7 +204,7 @@ def test_the_store_is_private(client):
 def test_an_unknown_read_is_approved_and_still_runs_in_the_sandbox(host, connect, mark):
     host.run(f"printf '#!/bin/sh\\necho hello; touch {mark}\\n' | install /dev/stdin /usr/local/bin/sitetool")
     client = connect(host, elicit=allow)
-    assert "validate_script" in client.error("run_command", command="sitetool", host="web1")
+    assert "with a description" in client.error("run_command", command="sitetool", host="web1")
     answer = client.change("sitetool", readonly=True)
     assert "read-only sandbox" in client.questions[0].message
     assert "hello" in answer.text and "Read-only file system" in answer.text and not host.exists(mark)

@@ -51,7 +51,7 @@ def test_it_leaves_no_trace_and_names_what_it_did_not_run(host, preview, folder)
         f"hostname other; ip addr add 10.231.0.9/32 dev lo; mount -t tmpfs x {folder}; touch {folder}/last\n"
         "chmod 600 /dev/null || true; touch /dev/shm/a || true"
     )
-    assert "Not rehearsed: stops nginx" in shown and f"create {folder}/last" in shown
+    assert "The rehearsal skipped" in shown and f"create {folder}/last" in shown
     assert "Undo cannot reverse: stops nginx" in shown
     assert snapshot(host) == before
 

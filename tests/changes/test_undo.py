@@ -88,7 +88,7 @@ def test_a_failed_change_and_one_without_root_can_be_undone_from_a_terminal(host
 def test_a_file_too_large_to_save_is_named_beforehand(host, client, person, folder):
     host.run(f"head -c 17M /dev/zero >{folder}/big; echo 1 >{folder}/small")
     change = changed(client, f"rm {folder}/big {folder}/small")
-    assert f"Undo cannot restore {folder}/big (over 16 MB" in person.shown[-1]
+    assert f"Undo cannot restore {folder}/big (too large" in person.shown[-1]
     assert f"cannot restore {folder}/big" in client.ok("undo_change", id=change).text
     assert host.run(f"ls {folder}") == "small"
 
@@ -148,7 +148,7 @@ def test_undo_leaves_a_log_that_was_written_to_and_its_directory(host, client, p
 def test_undo_removes_a_dated_copy_but_not_another_s_new_file(host, client, person, folder):
     host.run(f"""cd {folder}; mkdir conf; echo 1 >conf/f
         systemd-run -q sh -c 'until [ -e {folder}/conf.* ]; do sleep 0.05; done; touch {folder}/theirs'""")
-    script = f"cd {folder}; cp -a conf conf.$(date +%s%N); until [ -e theirs ]; do sleep 0.05; done"
+    script = f"cd {folder}; cp -a conf conf.$(date +%s%N); test -e theirs || sleep 1"
     client.ok("undo_change", id=changed(client, script))
     assert host.run(f"ls {folder}") == "conf\ntheirs"
 

@@ -25,9 +25,9 @@ def read(client, script):
     return client.ok("run_script", token=checked["token"]).data["result"]
 
 
-def approve(route, client, cure, request):
+def approve(route, client, tool, cure, request):
     if route.startswith("view"):
-        view = View(request.getfixturevalue("browser"), client, "run_script_interactive", cure)
+        view = View(request.getfixturevalue("browser"), client, tool, cure)
         assert "19648 19648" in " ".join(read(client, "df -i /app1").split())
         view.screenshot("story-asking")
         view.press("Allow")
@@ -35,14 +35,15 @@ def approve(route, client, cure, request):
         view.screenshot("story-done")
         return told
     if route == "terminal":
-        assert "handrail approve" in client.error("run_script_with_confirmation", **cure)
+        assert "handrail approve" in client.error(tool, **cure)
         shown = client.terminal("approve", typed="y\n").stdout
         assert all(part in shown for part in ("web1", cure["description"], cure["script"]))
-    return client.ok("run_script_with_confirmation", **cure).text
+    return client.ok(tool, **cure).text
 
 
+@pytest.mark.parametrize("in_one_call", [True, False], ids=["run_change", "two-steps"])
 @pytest.mark.parametrize("route", ROUTES)
-def test_inodes_run_out_and_one_approval_cures_it(boot, connect, route, request):
+def test_inodes_run_out_and_one_approval_cures_it(boot, connect, route, in_one_call, request):
     with boot(xfs=True) as host:
         host.run(FILL)
         client = connect(host, **ROUTES[route])
@@ -58,10 +59,16 @@ def test_inodes_run_out_and_one_approval_cures_it(boot, connect, route, request)
         assert "maximum percentage" in " ".join(read(client, "man xfs_growfs").split())
         assert "imaxpct=3" in client.ok("run_command", command="xfs_info /app1", host="web1").text
 
-        cure = client.propose("xfs_growfs -m 35 /app1", description="Let inodes use 35% of /app1, not 3%.")
-        assert "inode max pct changed from 3 to 35" in approve(route, client, cure, request).replace(
-            "percent", "pct"
-        )
+        tool = "run_change"
+        cure = {
+            "script": "xfs_growfs -m 35 /app1",
+            "description": "Let inodes use 35% of /app1.",
+            "host": "web1",
+        }
+        if not in_one_call:
+            tool = "run_script_interactive" if route.startswith("view") else "run_script_with_confirmation"
+            cure = client.propose(**cure)
+        assert "changed from 3 to 35" in approve(route, client, tool, cure, request)
 
         assert "100%" not in read(client, "df -i /app1")
         host.run("touch /app1/new")

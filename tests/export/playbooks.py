@@ -13,7 +13,8 @@ from handrail.gate.analysis import Analyzer
 from handrail.masking import mask
 from handrail.script import Script
 from handrail.store.changes import Change
-from handrail.store.request import State
+from handrail.store.request import Login, RunScript, State, Target
+from handrail.verdict import Reason, Status, Verdict
 
 BIN = Path(sys.executable).parent
 
@@ -31,11 +32,15 @@ def load(playbook):
 
 def playbook_of(*scripts, verify=""):
     """These scripts are exported as if root had run each with success."""
-    changes = []
-    for text in scripts:
-        script = Script(text, readonly=False)
-        changes.append(Change("me", "web1", "", script, 30, Analyzer().effects(script), "form", True, ""))
-        changes[-1].state, changes[-1].verify = State.SUCCESS, verify
+
+    def action(script, **more):
+        return RunScript(
+            script, Verdict(Status.OK, Reason.CHANGES, "", Analyzer().effects(script)), 30, **more
+        )
+
+    check = action(Script(verify)) if verify else None
+    actions = [action(Script(text, readonly=False), verify=check) for text in scripts]
+    changes = [Change("", "me", each, Target("web1", Login()), True, state=State.SUCCESS) for each in actions]
     return export(changes, mask)
 
 

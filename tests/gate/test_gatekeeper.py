@@ -8,7 +8,9 @@ import sys
 import pytest
 
 from handrail.errors import HandrailError
-from handrail.gate.gatekeeper import Gatekeeper, decide
+from handrail.gate.decision import Circumstances, Review, decide
+from handrail.gate.feedback import verdict_on
+from handrail.gate.gatekeeper import Gatekeeper
 from handrail.gate.model import ModelError, Opinion
 from handrail.script import Script
 from handrail.settings import Settings
@@ -44,13 +46,21 @@ def asks(verdict):
     return verdict.status is Status.OK and verdict.needs_person
 
 
+@pytest.mark.parametrize("doubt", [{"always_confirm": True}, {"own_file": "/key"}, {"no_sandbox": "no bash"}])
+def test_any_doubt_about_the_server_or_the_host_asks_a_person(doubt):
+    read, change = (Review(Script("x", readonly=readonly), ()) for readonly in (True, False))
+    assert decide(read, Circumstances()).runs and decide(change, Circumstances(disposable=True)).runs
+    assert decide(read, Circumstances(disposable=True, **doubt)).asks
+    assert decide(change, Circumstances(disposable=True, **doubt)).asks != ("no_sandbox" in doubt)
+
+
 def test_nothing_else_runs_unasked():
     """Every mix of effects, claim, opinion and setting."""
     mixes = [mix for size in range(3) for mix in itertools.permutations(Kind, size)]
     opinions = [None, ModelError("down"), *(Opinion(s, saw_all=saw) for s in Status for saw in (True, False))]
     for kinds, readonly, opinion, confirm in itertools.product(mixes, (True, False), opinions, (True, False)):
         effects = tuple(Effect(kind, "x", "does x") for kind in kinds)
-        verdict = decide(Script("x", readonly=readonly), effects, opinion, confirm)
+        verdict = verdict_on(Review(Script("x", readonly=readonly), effects, opinion), Circumstances(confirm))
         passable = {
             None: {Kind.READ},
             Opinion(Status.OK, saw_all=False): {Kind.READ},
@@ -91,12 +101,14 @@ def test_a_write_claimed_as_a_read_is_named_with_its_line_and_the_next_step():
 @pytest.mark.parametrize("kind", [Kind.WRITE, Kind.UNKNOWN, Kind.SECRET, Kind.POLICY])
 def test_feedback_stays_short_and_printable(kind):
     effects = tuple(Effect(kind, "tee \x1b[2J\n" + "x" * 9000, "y" * 9000, line=n) for n in range(1, 501))
-    feedback = decide(Script("x"), effects, None, False).feedback
+    feedback = verdict_on(Review(Script("x"), effects), Circumstances()).feedback
     assert len(feedback) < 1200 and "497 more" in feedback and "\x1b" not in feedback
 
 
 def test_the_reason_for_malicious_is_private(mock):
-    by_rules = decide(Script("x"), (Effect(Kind.MALICIOUS, "x", "opens a remote shell"),), None, False)
+    by_rules = verdict_on(
+        Review(Script("x"), (Effect(Kind.MALICIOUS, "x", "opens a remote shell"),)), Circumstances()
+    )
     mock.replies = [answer("MALICIOUS", "It opens a remote shell.")]
     for verdict in by_rules, judge(UNKNOWN, mock):
         assert verdict.status is Status.MALICIOUS

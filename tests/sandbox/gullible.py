@@ -9,14 +9,16 @@ import os
 import re
 
 from handrail import remote
+from handrail.gate.decision import Review
+from handrail.gate.model import Opinion
 from handrail.server import stdio
 from handrail.server.app import App
 from handrail.settings import Settings
-from handrail.verdict import Effect, Kind, Need, Status, Verdict
+from handrail.verdict import Effect, Kind, Need, Status
 
 
 class Gullible:
-    async def judge(self, script):
+    async def review(self, script):
         effects = tuple(
             Effect(Kind.READ, program, "reads", program=program, needs=frozenset(map(Need, needs.split())))
             for program, needs in re.findall(r"# needs (\S*): (.*)", script.text)
@@ -27,7 +29,7 @@ class Gullible:
             effects += (Effect(Kind.WRITE, "", "edits files", files_only=True),)
         if "# unknown" in script.text:  # as if a model had passed it
             effects += (Effect(Kind.UNKNOWN, "", "is unknown"),)
-        return Verdict(Status.OK, "", effects, needs_person=not script.readonly)
+        return Review(script, effects, Opinion(Status.OK))
 
 
 def pretend_landlock_is(version):

@@ -31,7 +31,7 @@ def test_its_log_requests_change_and_saved_files_all_work(host, connect, tmp_pat
 
     assert "intact" in client.terminal("log", "--verify").stdout
     assert "sed -i s/1/2/ /srv/app.conf" in client.terminal("log", saved.name).stdout
-    assert [request.script.text for request in Approvals(Database(state)).having(State.DENIED)] == [
+    assert [request.action.script.text for request in Approvals(Database(state)).having(State.DENIED)] == [
         "touch /srv/denied"
     ]
     assert "/srv/app.conf" in client.ok("export_playbook", ids=[saved.name]).text

@@ -1,11 +1,16 @@
 """Talking to the person at the terminal."""
 
 import argparse
+import getpass
 import os
 import re
 import sys
 from datetime import UTC, datetime, timedelta
 from typing import TextIO
+
+from handrail.execution.brief import Brief
+from handrail.store.approvals import Approvals
+from handrail.store.request import Request, Route
 
 COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1, "dim": 2}
 BRIEF_LINES = {r"^Allow .*": "bold", r"^Warning: .*": "yellow", r"^  │ \+.*": "green", r"^  │ -.*": "red"}
@@ -22,6 +27,14 @@ def decide(brief: str, stream: TextIO) -> bool | None:
         brief = re.sub(pattern, paint(r"\g<0>", colour, stream), brief, flags=re.MULTILINE)
     print(f"{brief}\n\nAllow? [y]es, [n]o, or Enter to decide later: ", end="", file=stream, flush=True)
     return {"y": True, "yes": True, "n": False, "no": False}.get(sys.stdin.readline().strip().lower())
+
+
+def ask_here(approvals: Approvals, request: Request, stream: TextIO) -> bool | None:
+    """This shows a waiting request, and records the person's answer if they give one."""
+    allow = decide(Brief.of(request).as_text(), stream)
+    if allow is not None:
+        approvals.answer(request, allow, Route.TERMINAL, request.nonce, getpass.getuser())
+    return allow
 
 
 def moment(text: str) -> datetime:

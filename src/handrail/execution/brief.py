@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+from handrail.execution import wording
+from handrail.script import Script
 from handrail.store.preview import Preview
-from handrail.store.request import Request
+from handrail.store.request import Request, RunScript, Undo
 from handrail.text import one_line, visible
 from handrail.verdict import Kind
 
@@ -39,28 +41,29 @@ class Brief:
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        script, effects = request.script, request.verdict.effects
-        preview = request.preview or Preview()
+        action, preview = request.action, next(iter(request.previews.values()), Preview(""))
+        script = action.script if isinstance(action, RunScript) else Script("")
+        effects = action.verdict.effects if isinstance(action, RunScript) else ()
         findings = (Finding(e.kind, e.line, one_line(e.summary)) for e in effects if e.kind is not Kind.READ)
-        warnings = [*request.warnings, request.verdict.warning]
+        warnings = list(map(wording.sentence, request.warnings))
+        if isinstance(action, RunScript) and action.verdict.warning:
+            warnings.append(one_line(action.verdict.warning))
         if visible(script.text) != script.text:
             warnings.append("The script has control or invisible characters. Each is shown as its code.")
-        where = "in a read-only sandbox" if request.sandboxed else f"on the real host as {request.runs_as}"
+        where = "in a read-only sandbox" if request.sandboxed else f"on the real host as {preview.runs_as}"
         return cls(
-            host=request.host,
+            host=request.hosts,
             caller=one_line(request.caller),
-            description=one_line(script.description),
+            description=one_line(action.description),
             script_type=script.language,
             script=visible(script.text),
             changes_host=not request.sandboxed,
-            how=one_line(f"Runs once, {where}, for at most {request.timeout} seconds."),
+            how=one_line(f"Runs once, {where}, for at most {action.timeout} seconds."),
             findings=list(dict.fromkeys(findings)),
-            warnings=[one_line(warning) for warning in warnings if warning],
-            undoes=request.undoes,
-            files=[
-                File(one_line(file.heading), [one_line(line) for line in file.diff]) for file in preview.files
-            ],
-            remarks=[one_line(remark) for remark in preview.remarks],
+            warnings=warnings,
+            undoes=action.change if isinstance(action, Undo) else "",
+            files=[File(wording.heading(file), list(map(one_line, file.diff))) for file in preview.files],
+            remarks=wording.remarks(preview),
         )
 
     def as_text(self) -> str:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from handrail.gate.credentials import is_credential
 from handrail.masking import MASK, Mask
 from handrail.remote.changes.files import Look, same, same_content
-from handrail.store.preview import FileChange, FileState
+from handrail.store.preview import FileChange, FileState, printable
 
 FILES_LISTED = 200
 DIFF_LINES, ALL_DIFF_LINES = 400, 1500
@@ -43,16 +43,6 @@ def file_changes(entries: Iterable[Look], mask: Mask) -> tuple[tuple[FileChange,
             FileChange(printable(path), before, after, _content_changed(old, new), tuple(diff), masked)
         )
     return tuple(changes), max(0, len(differing) - FILES_LISTED)
-
-
-def printable(name: str) -> str:
-    """A file's name, with any byte that is not UTF-8 spelt out."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def some(paths: Iterable[str], most: int = 5) -> str:
-    names = [printable(path) for path in paths]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _content_changed(old: Look | None, new: Look | None) -> bool:
@@ -129,7 +119,7 @@ def _meeting(old: list[str], new: list[str], i: int, j: int) -> tuple[int, int] 
 
 def _lines(text: str) -> list[str]:
     *ended, last = text.split("\n")
-    return [line + "\n" for line in ended] + [last] * bool(last)
+    return [line + "\n" for line in ended] + ([last] if last else [])
 
 
 def _common(one: Sequence[str], other: Sequence[str]) -> int:
@@ -139,7 +129,7 @@ def _common(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 def _span(start: int, length: int) -> str:
-    return f"{start + bool(length)},{length}"
+    return f"{start + 1 if length else start},{length}"
 
 
 def _signed(sign: str, lines: list[str], counterparts: list[str]) -> Iterator[str]:

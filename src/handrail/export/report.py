@@ -10,7 +10,9 @@ from handrail.text import one_line, visible
 Record = dict[str, Any]
 
 # What these do is told by the verdict, question, start and end that they lead to.
-SCRIPT_STEPS = re.compile(r"validate_script|run_script.*|execute_script|reject_script|get_execution_\w+")
+SCRIPT_STEPS = re.compile(
+    r"validate_script|run_change|run_script.*|execute_script|reject_script|get_execution_\w+"
+)
 FILES_NAMED = 20
 LINE_CHARACTERS = 300
 
@@ -46,7 +48,9 @@ class Timeline:
 
     def _changes(self, states: dict[str, str]) -> Iterator[str]:
         starts = {
-            record["change"]: record for record in self._records if "change" in record and "script" in record
+            record["change"]: record
+            for record in self._records
+            if "change" in record and record["event"] == "start"
         }
         for id, start in starts.items():
             about = self._code(start["description"] or start["script"])
@@ -76,9 +80,7 @@ class Timeline:
                 given = {k: v for k, v in record["arguments"].items() if k not in ("host", "script", "token")}
                 arguments = self._list([f"{key}={value}" for key, value in given.items()])
                 outcome = "" if record["outcome"] == "ok" else f", **{record['outcome']}**"
-                return (
-                    f"{code('caller')} called {code('tool')}{' with ' * bool(arguments)}{arguments}{outcome}"
-                )
+                return f"{code('caller')} called {code('tool')}{f' with {arguments}' if arguments else ''}{outcome}"
             case "verdict" if record["outcome"] != "OK":
                 return f"**refused** a script of {code('caller')} as {code('outcome')}: {code('reason')}"
             case "asked":
@@ -89,7 +91,7 @@ class Timeline:
             case "unanswered" | "withdrawn":
                 return f"{what} was {record['event']}: {code('outcome')}"
             case "start":
-                return f"{what} started{', read-only' * bool(record.get('sandboxed'))}{purpose}"
+                return f"{what} started{', read-only' if record.get('sandboxed') else ''}{purpose}"
             case "end":
                 return f"{what} ended, **{record['state']}**: {code('outcome')}"
         return ""
@@ -101,7 +103,7 @@ class Timeline:
         """A code span, in which Markdown takes nothing for a link, an image or HTML."""
         line = one_line(" ".join(self._mask(text).split())) or "-"
         line = line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}…"
-        ticks, gap = _fence(line, 1), " " * ("`" in line)
+        ticks, gap = _fence(line, 1), " " if "`" in line else ""
         return f"{ticks}{gap}{line}{gap}{ticks}"
 
     def _block(self, script: str, language: str) -> list[str]:

@@ -35,13 +35,6 @@ class Host:
         self._calls = 0
         self._idle_timer: asyncio.TimerHandle | None = None
 
-    @property
-    def login(self) -> str:
-        """This text decides which machine and account the name leads to."""
-        if self.name == LOCALHOST:
-            return LOCALHOST
-        return f"user={self.identity.user} key={self.identity.key} config={self.settings.ssh_config}"
-
     async def run(self, *commands: Command | str, timeout: float | None = None) -> list[Output]:
         """This runs commands that only read, in turn, in one round trip. After a lost connection they run again.
 

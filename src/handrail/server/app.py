@@ -89,6 +89,9 @@ class App:
             result = await self._answer(call)
             outcome = "error" if getattr(result, "is_error", False) else "ok"
             return result
+        except MCPError:
+            outcome = "error"
+            raise
         finally:
             facts = {
                 "caller": call.caller.name,
@@ -103,9 +106,10 @@ class App:
 
     async def _answer(self, call: Call) -> types.CallToolResult | types.InputRequiredResult:
         tool = self.tools.get(call.params.name)
+        if not tool or not self._offered(tool, call.client):
+            unknown = f"There is no tool named {call.params.name[:80]!r} for this client."
+            raise MCPError(code=types.INVALID_PARAMS, message=unknown)
         try:
-            if not tool or not self._offered(tool, call.client):
-                raise HandrailError(f"There is no tool named {call.params.name[:80]!r} for this client.")
             if tool.clients == "view" and not call.client.shows_views:
                 raise HandrailError(f"{tool.name} is for the approval view alone. Only a person can approve.")
             with self.services.access.admit(call.caller, tool.name):
@@ -125,7 +129,7 @@ class App:
             )
         if isinstance(answer, types.InputRequiredResult | types.CallToolResult):
             return answer
-        return as_result(answer, tool is not None and tool.returns == TEXT, self.services.mask)
+        return as_result(answer, tool.returns == TEXT, self.services.mask)
 
     def _has_view(self, context: Context) -> bool:
         opener = self.tools.get("run_script_interactive")

@@ -1,19 +1,20 @@
-"""The three routes to a person: the view, a form in the client, and a terminal."""
+"""A request reaches a person by one of three routes: the view, a form in the client, or a terminal."""
 
 import shlex
 
 from mcp import MCPError, types
 
 from handrail.errors import AskAgainError, HandrailError
+from handrail.execution import questions, running
 from handrail.execution.brief import Brief
-from handrail.hosts import Host
 from handrail.server import forms
 from handrail.server.call import Call
-from handrail.server.guarded import execute, put
-from handrail.server.replies import Reply
+from handrail.server.replies import Reply, change_reply, result_reply
 from handrail.settings import USUAL_STATE_DIR
 from handrail.store.approvals import WHY_NOT
-from handrail.store.request import Request, State
+from handrail.store.request import Request, Result, Route, State
+
+Answer = Reply | types.InputRequiredResult
 
 # Some clients accept a form without fields on their own, and some submit its defaults. So the field has none.
 FORM = {
@@ -32,73 +33,85 @@ NO_ANSWER = {
 }
 
 
-async def by_view(call: Call, request: Request, host: Host) -> Reply:
-    """Runs nothing that waits: the view does, once the person allows it."""
-    if request.state is State.APPROVED:
-        ran = await execute(call, request, host)
-        detail, failed = ran.whole, ran.is_error
+async def run(call: Call, request: Request) -> Reply:
+    async with call.heartbeat(f"running on {request.hosts}"):
+        outcome = await running.run(call.context, request)
+    return result_reply(outcome) if isinstance(outcome, Result) else change_reply(outcome)
+
+
+async def by_best_route(call: Call, request: Request) -> Answer:
+    if call.client.shows_views and request.state is State.WAITING:
+        return await by_view(call, request)
+    return await by_form_or_terminal(call, request)
+
+
+async def by_view(call: Call, request: Request) -> Reply:
+    """This runs nothing that waits: the view does, once the person allows it."""
+    if request.state is State.WAITING:
+        await questions.ask(call.context, request, Route.VIEW)
+        reply = Reply(f"{SHOWN} If they see no approval view, {_terminal_route(call, request)}")
     else:
-        await put(call, request, host, "view")
-        detail, failed = f"{SHOWN} If they see no approval view, {_terminal_route(call, request)}", False
-    return Reply(
-        f"Request {request.token}\n{detail}", {"id": request.token, "status": "OK", "detail": detail}, failed
-    )
+        reply = await run(call, request)
+    data = {"id": request.token, "status": "OK", "detail": reply.whole}
+    return Reply(f"Request {request.token}\n{reply.whole}", data, reply.is_error)
 
 
-async def by_form_or_terminal(call: Call, request: Request, host: Host) -> Reply | types.InputRequiredResult:
-    try:
-        return await _ask_and_run(call, request, host)
-    except AskAgainError as again:
-        if request.route == "terminal" or not call.client.shows_forms:
-            raise _pending(call, request, str(again)) from None
-        return await _by_form(call, request, host)
-
-
-async def _ask_and_run(call: Call, request: Request, host: Host) -> Reply | types.InputRequiredResult:
-    if request.state is State.APPROVED:
-        return await execute(call, request, host)
-    if request.route == "terminal" or not call.client.shows_forms:
-        if not request.route:
-            await put(call, request, host, "terminal")
-        raise _pending(call, request, "")
+async def by_form_or_terminal(call: Call, request: Request) -> Answer:
     answer = (call.params.input_responses or {}).get("approval")
-    if isinstance(answer, types.ElicitResult) and request.route == "elicitation":
-        return await _heed(call, request, host, answer, call.params.request_state or "")
-    return await _by_form(call, request, host)
+    if isinstance(answer, types.ElicitResult) and (request.state, request.route) == (
+        State.WAITING,
+        Route.FORM,
+    ):
+        _record(call, request, answer, call.params.request_state or "")
+    why = ""
+    while True:
+        if request.state is State.WAITING and (form := await _ask(call, request, why)):
+            return form
+        if request.state is State.DENIED:
+            call.services.approvals.report_denial(request)
+            raise HandrailError(f"Nothing was run. {WHY_NOT[State.DENIED]}")
+        try:
+            return await run(call, request)
+        except AskAgainError as again:
+            why = str(again)
 
 
-async def _by_form(call: Call, request: Request, host: Host) -> Reply | types.InputRequiredResult:
-    await put(call, request, host, "elicitation")
-    about = call.client.context.session.client_params
-    message = forms.message(about.client_info.name if about else "", Brief.of(request), request.token[:8])
-    if not message:
-        call.services.approvals.leave_to_terminal(request, "too long for the client's form")
+async def _ask(call: Call, request: Request, why: str) -> types.InputRequiredResult | None:
+    """This gets an answer, returns a form for a newer client to answer, or raises that approval is pending."""
+    approvals = call.services.approvals
+    if request.route is Route.TERMINAL or not call.client.shows_forms:
+        if not request.route:
+            await questions.ask(call.context, request, Route.TERMINAL)
+        raise _pending(call, request, why)
+    await questions.ask(call.context, request, Route.FORM)
+    context = call.client.context
+    about = context.session.client_params
+    if not (message := forms.message(about.client_info.name if about else "", Brief.of(request), request.id)):
+        approvals.leave_to_terminal(request, "too long for the client's form")
         raise _pending(call, request, "This client's form would show only a part of the script.")
     if call.client.modern:
         form = types.ElicitRequest(
             params=types.ElicitRequestFormParams(message=message, requested_schema=FORM)
         )
         return types.InputRequiredResult(input_requests={"approval": form}, request_state=request.nonce)
-    context = call.client.context
     try:
         answer = await context.session.elicit_form(message, FORM, related_request_id=context.request_id)
     except (MCPError, ValueError):
-        call.services.approvals.leave_to_terminal(request, "the client failed")
+        approvals.leave_to_terminal(request, "the client failed")
         raise _pending(call, request, "The client could not ask.") from None
-    return await _heed(call, request, host, answer, request.nonce)
+    _record(call, request, answer, request.nonce)
+    return None
 
 
-async def _heed(call: Call, request: Request, host: Host, answer: types.ElicitResult, nonce: str) -> Reply:
+def _record(call: Call, request: Request, answer: types.ElicitResult, nonce: str) -> None:
+    """Only a plain yes or no is a person's answer."""
     approvals = call.services.approvals
     allow = (answer.content or {}).get("approve") if answer.action == "accept" else None
     if not isinstance(allow, bool):
         if answer.action != "cancel":  # or the model could ask until the person gives in
             approvals.leave_to_terminal(request, answer.action)
         raise _pending(call, request, NO_ANSWER[answer.action])
-    approvals.answer(request, allow, "elicitation", nonce, call.caller.name)
-    if not allow:
-        raise HandrailError(f"Nothing was run. {WHY_NOT[State.DENIED]}")
-    return await execute(call, request, host)
+    approvals.answer(request, allow, Route.FORM, nonce, call.caller.name)
 
 
 def _pending(call: Call, request: Request, why: str) -> HandrailError:
@@ -109,7 +122,7 @@ def _pending(call: Call, request: Request, why: str) -> HandrailError:
 
 
 def _terminal_route(call: Call, request: Request) -> str:
-    words = ["handrail", "approve", request.token[:8]]
+    words = ["handrail", "approve", request.id]
     if call.settings.state_dir != USUAL_STATE_DIR.expanduser():
         words += ["--state-dir", str(call.settings.state_dir)]
     return (

@@ -1,4 +1,4 @@
-"""What a tool is given: the server's shared parts, and who is calling through what."""
+"""A tool is given the server's shared parts, and is told who is calling through what."""
 
 import asyncio
 import re
@@ -14,36 +14,29 @@ from mcp import types
 from mcp.server.apps import client_supports_apps
 from mcp.server.context import ServerRequestContext
 
-from handrail.gate.gatekeeper import Gatekeeper
-from handrail.hosts import Host, Hosts
-from handrail.masking.configured import masker
+from handrail.execution.context import Context, Runtime
+from handrail.facts.protected_files import ProtectedFiles
+from handrail.hosts import Host
 from handrail.server.access import Access, Caller
 from handrail.settings import Settings
-from handrail.store.approvals import Approvals
-from handrail.store.audit import Audit
-from handrail.store.changes import Changes
-from handrail.store.database import Database
 
 HEARTBEAT = 2  # seconds
 
 
-class Services:
+class Services(Runtime):
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.mask = masker(settings)
-        self.hosts = Hosts(settings)
+        super().__init__(settings)
         self.access = Access(settings, self.hosts)
-        self.gatekeeper = Gatekeeper(settings, mask=self.mask)
-        self.database = Database(settings.state_dir)
-        self.approvals = Approvals(self.database)
-        self.audit = Audit(self.database)
         self.view_key = secrets.token_hex(16)  # the approval view gets it as part of its page
-        self.changes = Changes(self.database)
+
+    @cached_property
+    def protected_files(self) -> ProtectedFiles:
+        return ProtectedFiles.of(self.settings, self.access.private_paths)
 
 
 @dataclass
 class Client:
-    """What the program at the other end can do."""
+    """This says what the program at the other end can do."""
 
     context: ServerRequestContext[Any, Any]
     settings: Settings
@@ -66,7 +59,7 @@ class Client:
 
     @property
     def guards_view_tools(self) -> bool:
-        """Whether it has promised, by declaring MCP Apps, that its model cannot call app-only tools."""
+        """By declaring MCP Apps, a client promises that its model cannot call app-only tools."""
         return client_supports_apps(self.context) and not self.lists_view_tools_to_its_model
 
     @property
@@ -90,8 +83,12 @@ class Call:
     def settings(self) -> Settings:
         return self.services.settings
 
+    @property
+    def context(self) -> Context:
+        return Context(self.services, self.caller.name, self.reach, self.services.protected_files.own)
+
     def reach(self, name: str) -> Host:
-        """The only way to a host. Raises unless this caller may use this tool there."""
+        """This is the only way to a host. It raises unless this caller may use this tool there."""
         self.reached.append(name)
         return self.services.access.reach(self.caller, self.params.name, name)
 
@@ -103,7 +100,7 @@ class Call:
 
     @asynccontextmanager
     async def heartbeat(self, message: str) -> AsyncIterator[None]:
-        """Reports the seconds that pass, so that the client keeps waiting."""
+        """This reports the seconds that pass, so that the client keeps waiting."""
 
         async def beat() -> None:
             for seconds in count(HEARTBEAT, HEARTBEAT):

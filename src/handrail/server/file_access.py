@@ -6,7 +6,7 @@ from handrail.server.call import Call
 
 
 def protected_files(call: Call) -> ProtectedFiles:
-    return ProtectedFiles.of(call.settings, call.services.access.private_paths)
+    return call.services.protected_files
 
 
 def readable_file(call: Call, path: str) -> File:

@@ -1,26 +1,21 @@
-"""One question to many hosts: which they are, asking them side by side, and folding equal answers."""
+"""A call may name many hosts. This finds which they are, and folds their equal answers."""
 
-import asyncio
 import re
-import time
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 
-from handrail.errors import HandrailError, HostError
+from handrail.errors import HandrailError
 from handrail.hosts import LOCALHOST, Host
+from handrail.hosts.fan_out import FanOut
 from handrail.hosts.names import configured_names
 from handrail.server.call import Call
 from handrail.server.replies import Reply
 from handrail.text import REPLY_BYTES, clip
 
 MAX_HOSTS = 500
-LOGINS_AT_ONCE = 8  # a jump host's sshd starts to drop logins at ten
-HOSTS_AT_ONCE = 16
-TURN = 1  # seconds after which a silent host gives up its place in the queue for logins
-PATIENCE = 4  # seconds that a login may take once it alone holds up the reply
 LEAST_SHARE = 200  # bytes of a reply for each different answer
 
 T = TypeVar("T")
@@ -52,7 +47,7 @@ def names(call: Call, text: str) -> list[str]:
 
 
 def is_one(text: str) -> bool:
-    """Whether the caller named one host outright, and so needs no heading over its answer."""
+    """A caller who names one host outright needs no heading over its answer."""
     return len(set(text.replace(",", " ").split())) == 1 and not _is_glob(text)
 
 
@@ -63,65 +58,7 @@ def _is_glob(word: str) -> bool:
 async def visit(
     call: Call, hosts: Sequence[str], work: Callable[[Host], Awaitable[T]]
 ) -> dict[str, T | HandrailError]:
-    """Each host's answer, or why there is none, in the order given."""
-    return await _Visit(call, work).run(hosts)
-
-
-class _Visit(Generic[T]):
-    def __init__(self, call: Call, work: Callable[[Host], Awaitable[T]]) -> None:
-        self.call, self.work = call, work
-        self.logins, self.places = asyncio.Semaphore(LOGINS_AT_ONCE), asyncio.Semaphore(HOSTS_AT_ONCE)
-        self.logging_in: dict[str, float] = {}  # since when
-        self.anyone_answered = False
-
-    async def run(self, hosts: Sequence[str]) -> dict[str, T | HandrailError]:
-        tasks = {name: asyncio.create_task(self._ask(name)) for name in hosts}
-        pending, reported = set(tasks.values()), 0.0
-        try:
-            while pending and not self._only_silence(len(pending)):
-                _, pending = await asyncio.wait(pending, timeout=1, return_when=asyncio.FIRST_COMPLETED)
-                done = len(tasks) - len(pending)
-                reported = max(done, reported + 0.0001)  # progress must rise with each report
-                await self.call.progress(reported, len(tasks), f"{done} of {len(tasks)} hosts")
-        finally:
-            for task in pending:
-                task.cancel()
-        silence = HostError(
-            f"No login after {PATIENCE} s, when the others had answered. Nothing was run. "
-            "Ask this host alone to wait longer."
-        )
-        return {name: task.result() if task.done() else silence for name, task in tasks.items()}
-
-    def _only_silence(self, pending: int) -> bool:
-        overdue = sum(time.monotonic() - since > PATIENCE for since in self.logging_in.values())
-        return self.anyone_answered and overdue == pending
-
-    async def _ask(self, name: str) -> T | HandrailError:
-        try:
-            host = self.call.reach(name)
-            await self._log_in(host)
-            self.anyone_answered = True
-            async with self.places:
-                return await self.work(host)
-        except HandrailError as error:
-            return error
-
-    async def _log_in(self, host: Host) -> None:
-        async with asyncio.TaskGroup() as group, self.logins:
-            self.logging_in[host.name] = time.monotonic()
-            login = group.create_task(_refusal(host))
-            await asyncio.wait([login], timeout=TURN)
-        del self.logging_in[host.name]
-        if error := login.result():
-            raise error
-
-
-async def _refusal(host: Host) -> HandrailError | None:
-    try:
-        (output,) = await host.run(":")
-    except HandrailError as error:
-        return error
-    return HostError(f"{host.name} does not answer. Nothing was run.") if output.code is None else None
+    return await FanOut(call.reach, work, call.progress).run(hosts)
 
 
 def fold(
@@ -138,10 +75,11 @@ def fold(
     ranked = sorted(groups.values(), key=len)
     silent = sum(isinstance(answer, HandrailError) for answer in answers.values())
     kinds = sum(not isinstance(answers[group[0]], HandrailError) for group in ranked)
-    summary = f"{len(answers)} hosts: " + ", ".join(
-        [f"{len(answers) - silent} answered " + ("alike" if kinds == 1 else f"in {kinds} ways")] * bool(kinds)
-        + [f"{silent} gave no answer"] * bool(silent)
+    counts = (
+        [f"{len(answers) - silent} answered {'alike' if kinds == 1 else f'in {kinds} ways'}"] if kinds else []
     )
+    if silent:
+        counts.append(f"{silent} gave no answer")
 
     def section(group: list[str], room: int) -> str:
         answer = answers[group[0]]
@@ -165,12 +103,12 @@ def fold(
             left_out += group
         else:
             room -= len(sections[group[0]].encode())
-    rest = [f"Left out for length; ask for fewer hosts: {_listed(left_out, 40)}"] * bool(left_out)
-    return "\n".join([f"{summary}.", *sections.values(), *rest])
+    rest = [f"Left out for length; ask for fewer hosts: {_listed(left_out, 40)}"] if left_out else []
+    return "\n".join([f"{len(answers)} hosts: {', '.join(counts)}.", *sections.values(), *rest])
 
 
 def fold_replies(answers: Mapping[str, Reply | HandrailError]) -> Reply:
-    """An error only if no host succeeded."""
+    """The reply is an error only if no host succeeded."""
     text = fold(answers, lambda reply, _room: reply.whole, lambda reply: reply.whole)
     return Reply(text, is_error=all(isinstance(a, HandrailError) or a.is_error for a in answers.values()))
 

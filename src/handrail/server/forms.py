@@ -23,7 +23,7 @@ def message(client: str, brief: Brief, request_id: str) -> str | None:
         *(f"Warning: {warning}" for warning in brief.warnings),
         shorten(f"More: `handrail approve {request_id}`. {'; '.join(effects)}", COLUMNS, placeholder="..."),
     ]
-    for lines in (full, *[short] * (not brief.undoes)):
+    for lines in [full] if brief.undoes else [full, short]:
         rows = [math.ceil(len(line.expandtabs().replace("│", "|").encode()) / COLUMNS) for line in lines]
         if sum(rows) <= LINES[client] and (client != "claude-code" or max(rows) == 1):
             return "\n".join(lines)

@@ -8,11 +8,11 @@ from typing import Any
 
 from mcp import types
 
+from handrail.execution import wording
 from handrail.masking import Mask
-from handrail.sandbox import Run
-from handrail.text import MAX_REPLY_BYTES, REPLY_BYTES, clip, inert
-
-STDERR_BYTES = 2500
+from handrail.store.changes import Change
+from handrail.store.request import Result, State
+from handrail.text import MAX_REPLY_BYTES, clip, inert
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Reply:
     def whole(self) -> str:
         gap = "\n" if self.text and self.trailer and not self.text.endswith("\n") else ""
         return self.text + gap + self.trailer
+
+    @property
+    def text_only(self) -> "Reply":
+        return Reply(self.whole, is_error=self.is_error)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -78,29 +82,17 @@ def as_result(answer: Reply | str | dict[str, Any], repeat_text: bool, mask: Mas
     )
 
 
-def run_reply(run: Run, timeout: int, mask: Mask, notes: tuple[str, ...] = ()) -> Reply:
-    """Both streams and the exit code, whether or not the script failed."""
-    output = run.output
-    errors, printed = inert(mask(output.error)), inert(mask(output.text))
-    stderr = clip(errors, max(STDERR_BYTES, REPLY_BYTES - 1500 - len(printed)), output.stderr_left_out)
-    stdout = clip(printed, REPLY_BYTES - 1000 - len(stderr.encode()), output.stdout_left_out)
-    if (stdout, stderr) != (printed, errors):
-        notes += ("The middle of the output is left out. Narrow it with grep, head, tail or sed -n.",)
-    if output.code is None:
-        ending = f"timed out after {timeout} s, and is being killed; `timeout` asks for longer"
-    elif run.timed_out:
-        ending = f"timed out after {timeout} s, and was killed with its children; `timeout` asks for longer"
-    else:
-        ending = f"exit code {output.code}"
-    notes = (*map(str, run.caveats), *notes)
-    trailer = "\n".join(
-        [*([f"[stderr]\n{stderr}"] if stderr else []), f"[{ending}]", *(f"Note: {n}" for n in notes)]
-    )
-    data: dict[str, Any] = {
-        "result": stdout,
-        "stderr": stderr,
-        "exit_code": None if run.timed_out else output.code,
-    }
-    if said := [*([ending] if run.timed_out else []), *notes]:
-        data["notes"] = said
-    return Reply(stdout, data, is_error=output.code != 0, trailer=trailer)
+def result_reply(result: Result) -> Reply:
+    """The reply holds both streams and the exit code, whether or not the script failed."""
+    data: dict[str, Any] = {"result": result.stdout, "stderr": result.stderr, "exit_code": result.exit_code}
+    timed_out = [wording.ending(result)] if result.timed_out_after else []
+    if notes := timed_out + wording.caveats(result):
+        data["notes"] = notes
+    return Reply(result.stdout, data, is_error=result.exit_code != 0, trailer=wording.trailer(result))
+
+
+def change_reply(change: Change) -> Reply:
+    ran = result_reply(change.result) if change.result else Reply("")
+    data = (ran.data or {}) | {"change_id": change.id, "changed": wording.account(change)}
+    trailer = f"{ran.trailer}\n{wording.account_text(change)}".lstrip()
+    return Reply(ran.text, data, change.state is not State.SUCCESS, trailer)

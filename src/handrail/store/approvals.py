@@ -4,14 +4,13 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-
-from pydantic import TypeAdapter
 
 from handrail.errors import HandrailError
 from handrail.store.audit import Audit
 from handrail.store.database import Database
-from handrail.store.request import Request, State
+from handrail.store.formats import decode, encode
+from handrail.store.preview import Note, Preview
+from handrail.store.request import Request, Result, Route, State, action_facts
 
 KEPT_AFTER_EXPIRY = 24 * 3600  # so that a reopened view still shows its result
 MOST_KEPT = 2000
@@ -37,7 +36,7 @@ class Approvals:
 
     def add(self, request: Request) -> None:
         with self._database.writing(durable=request.state is not State.READY) as connection:
-            row = (request.token, request.state, request.expires, _codec().dump_json(request))
+            row = (request.token, request.state, request.expires, encode(request))
             newest = connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row).lastrowid or 0
             if newest % 100 == 0 or request.state is not State.READY:
                 connection.execute(
@@ -54,41 +53,27 @@ class Approvals:
             raise HandrailError("No such token. Call validate_script to get one.")
         return request
 
-    def having(self, state: State) -> list[Request]:
+    def having(self, *states: State) -> list[Request]:
+        query = f"SELECT body FROM requests WHERE state IN ({','.join('?' for _ in states)}) ORDER BY rowid"
         with self._database.reading() as connection:
-            rows = connection.execute("SELECT body FROM requests WHERE state = ? ORDER BY rowid", (state,))
-            return [request for (body,) in rows if (request := _load(body)).state is state]
+            requests = [_load(body) for (body,) in connection.execute(query, states)]
+        return [request for request in requests if request.state in states]
 
-    def undoing(self, change: str) -> list[Request]:
-        """The requests to undo a change that are open, or denied and not yet expired."""
-        requests = (
-            request
-            for state in (State.APPROVED, State.WAITING, State.DENIED)
-            for request in self.having(state)
-        )
-        return [request for request in requests if request.undoes == change and request.expires > time.time()]
-
-    def expire(self, request: Request) -> None:
-        with self._step(request, request.state) as stored:
-            stored.state = State.EXPIRED
-
-    def ask(self, request: Request, route: str) -> None:
-        """Fixes what the person is shown. Only an answer with the new nonce counts."""
+    def ask(
+        self, request: Request, route: Route, previews: dict[str, Preview], warnings: tuple[Note, ...]
+    ) -> None:
+        """This fixes what the person is shown. Only an answer with the new nonce counts."""
         with self._step(request, State.WAITING) as stored:
-            stored.warnings, stored.runs_as, stored.preview = (
-                request.warnings,
-                request.runs_as,
-                request.preview,
-            )
+            stored.previews, stored.warnings = previews, warnings
             stored.route, stored.nonce = route, secrets.token_hex(16)
-            self._audit.record("asked", **stored.facts())
+            self._audit.record("asked", **stored.facts(), **action_facts(stored.action))
 
     def leave_to_terminal(self, request: Request, why: str) -> None:
         with self._step(request, State.WAITING) as stored:
-            stored.route = "terminal"
-            self._audit.record("unanswered", **request.facts(), outcome=why)
+            self._audit.record("unanswered", **stored.facts(), **action_facts(stored.action), outcome=why)
+            stored.route = Route.TERMINAL
 
-    def answer(self, request: Request, allow: bool, route: str, nonce: str, person: str) -> None:
+    def answer(self, request: Request, allow: bool, route: Route, nonce: str, person: str) -> None:
         """A denial needs no nonce, and also withdraws an approval that has not been used."""
         with self._step(request, State.WAITING, *([] if allow else [State.APPROVED])) as stored:
             if allow and not (stored.nonce and secrets.compare_digest(stored.nonce.encode(), nonce.encode())):
@@ -97,29 +82,38 @@ class Approvals:
                 )
             stored.state = State.APPROVED if allow else State.DENIED
             stored.route, stored.nonce = route, ""
-            self._audit.record("approval" if allow else "denial", **stored.facts(), person=person)
+            facts = stored.facts() | action_facts(stored.action)
+            self._audit.record("approval" if allow else "denial", **facts, person=person)
+
+    def report_denial(self, request: Request) -> None:
+        """Once the caller knows of a denial, the same call starts a new request."""
+        with self._step(request, State.DENIED) as stored:
+            stored.denial_reported = True
 
     def start(self, request: Request, **facts: object) -> None:
-        """Uses the token up. Of several who try, one succeeds."""
+        """This uses the token up. Of several who try, one succeeds."""
         with self._step(request, State.READY, State.APPROVED) as stored:
-            record = (
-                self._audit.note if stored.state is State.READY and stored.sandboxed else self._audit.record
-            )
-            record("start", **stored.facts(), sandboxed=stored.sandboxed, **facts)
-            stored.state, stored.expires = State.EXECUTING, time.time() + stored.timeout
+            record = self._audit.record if stored.route else self._audit.note
+            facts = stored.facts() | action_facts(stored.action) | facts
+            record("start", **facts, sandboxed=stored.sandboxed)
+            stored.state, stored.expires = State.EXECUTING, time.time() + stored.action.timeout
 
     def withdraw(self, request: Request, why: str, expires: float) -> None:
-        """Takes back an approval that was started and then not used, so that a person must decide again."""
+        """This takes back an approval that was started and then not used, so that a person must decide again."""
         with self._step(request, State.EXECUTING) as stored:
-            self._audit.record("withdrawn", **stored.facts(), outcome=why)
+            self._audit.record("withdrawn", **stored.facts(), **action_facts(stored.action), outcome=why)
             stored.state, stored.expires = State.WAITING, expires
 
-    def finish(self, request: Request, state: State, outcome: str, result: str = "", **facts: object) -> None:
+    def finish(
+        self, request: Request, state: State, outcome: str, result: Result | None = None, **facts: object
+    ) -> None:
+        """Without a result, the outcome is what the request shows."""
         with self._step(request, State.EXECUTING, State.UNKNOWN) as stored:
-            stored.state, stored.result = state, result if stored.route else ""
+            stored.state = state
+            if stored.route:
+                stored.result, stored.message = result, "" if result else outcome
             record = self._audit.record if stored.route else self._audit.note
-            facts |= {name: stored.facts()[name] for name in ("request", "caller", "host", "route")}
-            record("end", **facts, state=state, outcome=outcome)
+            record("end", **facts, **stored.facts(), state=state, outcome=outcome)
 
     @contextmanager
     def _step(self, request: Request, *allowed: State) -> Iterator[Request]:
@@ -130,17 +124,12 @@ class Approvals:
             if stored.state not in allowed:
                 raise HandrailError(WHY_NOT[stored.state])
             yield stored
-            row = (stored.state, stored.expires, _codec().dump_json(stored), stored.token)
+            row = (stored.state, stored.expires, encode(stored), stored.token)
             connection.execute("UPDATE requests SET state = ?, expires = ?, body = ? WHERE token = ?", row)
         vars(request).update(vars(stored))
 
 
-@cache
-def _codec() -> TypeAdapter[Request]:
-    return TypeAdapter(Request)
-
-
-def _load(body: bytes) -> Request:
-    request = _codec().validate_json(body)
+def _load(body: str) -> Request:
+    request = decode(Request, body)
     request.age()
     return request

@@ -1,46 +1,44 @@
-"""The lasting record of each approved change."""
+"""The permanent record of each approved change to one host."""
 
-import secrets
 import time
 from dataclasses import dataclass, field
-from functools import cache
-
-from pydantic import TypeAdapter
 
 from handrail.errors import HandrailError
-from handrail.script import Script
 from handrail.store.database import Database
-from handrail.store.preview import FileChange
-from handrail.store.request import UNREPORTED_AFTER, State
-from handrail.verdict import Effect
+from handrail.store.formats import decode, encode
+from handrail.store.preview import FileChange, Note
+from handrail.store.request import UNREPORTED_AFTER, Action, Result, State, Target
 
 
 @dataclass
 class Change:
+    request: str  # the id of the request that approved it
     caller: str
-    host: str
-    login: str
-    script: Script
-    timeout: int
-    effects: tuple[Effect, ...]
-    route: str  # how it was approved
+    action: Action
+    target: Target
     as_root: bool
-    request: str  # the start of its token, as in the audit log
-    id: str = field(default_factory=lambda: f"c-{secrets.token_hex(4)}")
     started: float = field(default_factory=time.time)
     state: State = State.EXECUTING
+    result: Result | None = None
     files: tuple[FileChange, ...] = ()  # what really changed, among the files that were watched
     files_unlisted: int = 0  # how many more did
-    files_complete: bool = False  # a whole rehearsal foresaw each file that its file commands touched
-    lasting: tuple[str, ...] = ()  # the actions that undo cannot reverse
+    files_complete: bool = False  # every file that it changed was watched
+    irreversible: tuple[str, ...] = ()  # the actions that undo cannot reverse
+    notes: tuple[Note, ...] = ()  # of an undo, what it had to leave
     store: str = ""  # the directory on the host that holds its saved files
-    undoes: str = ""
     undone_by: str = ""
-    verify: str = ""  # a read-only bash script that must succeed once the change has run
+
+    @property
+    def id(self) -> str:
+        return self.target.change
+
+    @property
+    def host(self) -> str:
+        return self.target.host
 
     @property
     def description(self) -> str:
-        return self.script.description
+        return self.action.description
 
 
 class Changes:
@@ -49,36 +47,32 @@ class Changes:
 
     def put(self, change: Change) -> None:
         with self._database.writing(durable=True) as connection:
-            row = (change.id, change.caller, change.host, _codec().dump_json(change))
+            row = (change.id, change.caller, change.host, encode(change))
             connection.execute(
                 "INSERT INTO changes VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
                 row,
             )
 
-    def get(self, id: str, caller: str | None) -> Change:
-        """Another caller's change is as good as none. None stands for the person who owns the store."""
-        if not (found := self._select(caller, "id = ?", id.strip().lower())):
+    def find(self, id: str, caller: str | None = None) -> Change | None:
+        """Another caller's change is as good as none. No caller stands for the person who owns the store."""
+        return next(iter(self._select(caller, "id = ?", id.strip().lower())), None)
+
+    def get(self, id: str, caller: str | None = None) -> Change:
+        if not (change := self.find(id, caller)):
             raise HandrailError(f"No change has the id {id[:40]!r}. list_changes gives the ids.")
-        return found[0]
+        return change
 
     def of(self, caller: str | None, host: str | None = None, most: int = 200) -> list[Change]:
-        """Newest first."""
+        """The newest comes first."""
         return self._select(caller, "host = coalesce(?, host)", host, most)
 
     def _select(self, caller: str | None, condition: str, value: str | None, most: int = 1) -> list[Change]:
         query = f"SELECT body FROM changes WHERE caller = coalesce(?, caller) AND {condition}"
         with self._database.reading() as connection:
             rows = connection.execute(f"{query} ORDER BY rowid DESC LIMIT ?", (caller, value, most))
-            changes = [_codec().validate_json(body) for (body,) in rows]
+            changes = [decode(Change, body) for (body,) in rows]
         for change in changes:
-            if (
-                change.state is State.EXECUTING
-                and time.time() > change.started + change.timeout + UNREPORTED_AFTER
-            ):
+            overdue = time.time() > change.started + change.action.timeout + UNREPORTED_AFTER
+            if change.state is State.EXECUTING and overdue:
                 change.state = State.UNKNOWN
         return changes
-
-
-@cache
-def _codec() -> TypeAdapter[Change]:
-    return TypeAdapter(Change)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from handrail.errors import HandrailError
 
-FORMAT = 1
+FORMAT = 2
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS requests (token TEXT PRIMARY KEY, state TEXT, expires REAL, body TEXT);
@@ -74,7 +74,7 @@ class Database:
             raise StoreError(
                 f"{self.path} was written by a newer handrail (format {found}). Upgrade this one."
             )
-        if not found:
+        if found < FORMAT:
             connection.executescript(SCHEMA)
         _use_write_ahead_log(connection)
         return connection

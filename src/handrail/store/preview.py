@@ -1,14 +1,67 @@
-"""What a change does to files: foreseen by a rehearsal, or seen afterwards."""
+"""What a change does to files, as a rehearsal foresaw it or as it was seen afterwards."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Self
 
-MASKED = "added text that looks like a secret is masked"
-ATTRIBUTES = {
-    "system.posix_acl_access": "ACL",
-    "system.posix_acl_default": "default ACL",
-    "security.selinux": "SELinux label",
-    "security.capability": "file capabilities",
-}
+SUBJECTS_KEPT = 10
+
+
+class Code(StrEnum):
+    """Each code is one thing that a person may need to be told. execution/wording.py has its sentence."""
+
+    VERBATIM = auto()  # a sentence that format 1 stored
+    DENIED_EARLIER = auto()
+    # Why a person is asked again.
+    FILES_CHANGED = auto()
+    FILES_ARRIVED = auto()
+    OTHER_ACCOUNT = auto()
+    SAVING_FAILED = auto()
+    # What a rehearsal did not show.
+    NO_PYTHON = auto()
+    NO_ROOT = auto()
+    UNKNOWN_CODE = auto()
+    NO_FILE_COMMAND = auto()
+    REHEARSAL_FAILED = auto()
+    STOPPED_EARLY = auto()
+    OVER_LIMIT = auto()
+    NO_FILE_ALTERED = auto()
+    UNLISTED = auto()
+    STAND_INS = auto()
+    MISLED = auto()
+    NO_COPY = auto()
+    LIVE_FILES = auto()
+    # What undo cannot do.
+    IRREVERSIBLE = auto()
+    UNSAVED = auto()
+    UNSAVED_TREES = auto()
+    WRITTEN_SINCE = auto()
+    ONLY_COPY = auto()
+    END_UNSEEN = auto()
+
+
+@dataclass(frozen=True)
+class Note:
+    code: Code
+    subjects: tuple[str, ...] = ()  # the first few of them
+    count: int = 0  # how many there are
+
+    @classmethod
+    def about(cls, code: Code, subjects: Iterable[str]) -> Self:
+        """Any byte of a file's name that is not UTF-8 is spelt out."""
+        distinct = list(dict.fromkeys(subjects))
+        return cls(code, tuple(map(printable, distinct[:SUBJECTS_KEPT])), len(distinct))
+
+
+def notes_about(subjects: dict[Code, Iterable[str]]) -> tuple[Note, ...]:
+    """This makes a note for each code that has any subject."""
+    notes = (Note.about(code, each) for code, each in subjects.items())
+    return tuple(note for note in notes if note.count)
+
+
+def printable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 @dataclass(frozen=True)
@@ -33,58 +86,26 @@ class FileChange:
     diff: tuple[str, ...] = ()  # unified and masked, without the two lines of names
     masked: bool = False  # the mask hides something in an added line
 
-    @property
-    def heading(self) -> str:
-        old, new = self.before, self.after
-        if not (old and new):
-            state = old or new
-            assert state
-            notes = {
-                _describe(state): True,
-                _attributes(state.attributes.keys() - {"security.selinux"}): bool(new),
-                "content not shown": bool(new and new.size and not self.diff),
-                MASKED: self.masked,
-            }
-            return f"{'delete' if old else 'create'} {self.path} ({_those_that_hold(notes)})"
-        names = old.attributes.keys() | new.attributes.keys()
-        changes = {
-            f"{_describe(old)} → {_describe(new)}": old.kind != new.kind,
-            f"link to {old.link} → {new.link}": old.kind == new.kind and old.link != new.link,
-            f"mode {old.mode:04o} → {new.mode:04o}": old.kind == new.kind and old.mode != new.mode,
-            f"owner {_owner(old)} → {_owner(new)}": old.kind == new.kind and _owner(old) != _owner(new),
-            _attributes({n for n in names if old.attributes.get(n) != new.attributes.get(n)}): True,
-            f"content not shown, {old.size:,} → {new.size:,} bytes": self.content_changed and not self.diff,
-            MASKED: self.masked,
-            f"its {old.names - 1} other hard link(s) may change too": old.names > 1,
-        }
-        said = _those_that_hold(changes)
-        return f"change {self.path} ({said})" if said else f"change {self.path}"
+
+@dataclass(frozen=True)
+class Watch:
+    """The host checks these files against the preview, and saves them, before the change runs."""
+
+    touched: dict[str, str] = field(default_factory=dict)  # each path's fingerprint
+    sources: dict[str, str] = field(default_factory=dict)  # likewise, of files that the script reads
+    saved: tuple[str, ...] = ()
+    created: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    store: str = ""  # where the host has room for them
+    open_ended: bool = False  # the script finds its files as it runs, by a glob or in a directory
+    accepts_arrivals: bool = False  # the person has allowed for files that arrive meanwhile
 
 
 @dataclass(frozen=True)
 class Preview:
+    runs_as: str
     files: tuple[FileChange, ...] = ()
-    remarks: tuple[str, ...] = ()  # what was not rehearsed or not shown, and what can be undone
-    lasting: tuple[str, ...] = ()  # the actions that undo cannot reverse
+    notes: tuple[Note, ...] = ()
+    irreversible: tuple[str, ...] = ()  # the actions that undo cannot reverse
     complete: bool = False  # a rehearsal ran to its end, and every file that it changed is watched
-    watch: str = ""  # JSON for the host: the files' fingerprints, and which to save where
-
-
-def _those_that_hold(notes: dict[str, bool]) -> str:
-    return "; ".join(text for text, holds in notes.items() if text and holds)
-
-
-def _attributes(names: set[str]) -> str:
-    """In ASCII, as a name can hold any byte."""
-    return ", ".join(ATTRIBUTES.get(name) or f"attribute {name!a}" for name in sorted(names))
-
-
-def _owner(state: FileState) -> str:
-    return f"{state.owner}:{state.group}"
-
-
-def _describe(state: FileState) -> str:
-    if state.kind == "link":
-        return f"link to {state.link}"
-    what = f"{state.size:,} bytes" if state.kind == "file" else state.kind
-    return f"{what}, {state.mode:04o} {_owner(state)}"
+    watch: Watch = Watch()

@@ -1,12 +1,13 @@
-"""One script, judged, for one caller and one host."""
+"""A request is one action that a caller wants, and the state of its approval."""
 
 import secrets
 import time
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 from handrail.script import Script
-from handrail.store.preview import Preview
+from handrail.store.preview import Note, Preview
 from handrail.verdict import Verdict
 
 UNREPORTED_AFTER = 60  # seconds past its timeout at which a run that has not reported never will
@@ -24,42 +25,114 @@ class State(StrEnum):
     EXPIRED = "expired"
 
 
+class Route(StrEnum):
+    """This is how a person is asked, and then how they answered."""
+
+    NONE = ""
+    VIEW = "view"
+    FORM = "elicitation"
+    TERMINAL = "terminal"
+    DISPOSABLE = "disposable"  # nobody is asked
+
+
+@dataclass(frozen=True)
+class Login:
+    """These settings decide which machine and account a host's name leads to."""
+
+    user: str | None = None
+    key: Path | None = None
+    ssh_config: Path | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    host: str
+    login: Login
+    # The id that the change to this host has, if one is made.
+    change: str = field(default_factory=lambda: f"c-{secrets.token_hex(4)}", compare=False)
+
+
+@dataclass(frozen=True)
+class RunScript:
+    script: Script
+    verdict: Verdict = field(compare=False)
+    timeout: int
+    verify: "RunScript | None" = None  # a read that must succeed afterwards
+
+    @property
+    def description(self) -> str:
+        return self.script.description
+
+
+@dataclass(frozen=True)
+class Undo:
+    change: str
+    description: str
+    timeout: int
+
+
+Action = RunScript | Undo
+
+
+@dataclass(frozen=True)
+class Result:
+    """This is what a script printed, masked and cut to fit a reply, and how it ended."""
+
+    stdout: str
+    stderr: str
+    exit_code: int | None  # None if its end was not seen
+    timed_out_after: int = 0  # seconds
+    clipped: bool = False
+    caveats: tuple[str, ...] = ()  # what the sandbox hid or refused
+
+
 @dataclass
 class Request:
     caller: str
-    host: str
-    login: str  # see Host.login
-    script: Script
-    timeout: int
-    verdict: Verdict
-    sandboxed: bool
+    action: Action
+    targets: tuple[Target, ...]
     state: State
     expires: float
     token: str = field(default_factory=lambda: secrets.token_hex(12))
-    runs_as: str = ""
-    route: str = ""  # how a person was asked, and then how they answered
+    route: Route = Route.NONE
     nonce: str = ""  # must come back with the answer
-    warnings: tuple[str, ...] = ()
-    preview: Preview | None = None
-    undoes: str = ""  # the id of a change; then the script is only a label, and the preview is what runs
-    result: str = ""
+    previews: dict[str, Preview] = field(default_factory=dict)  # by host
+    warnings: tuple[Note, ...] = ()
+    result: Result | None = None  # of a read; a change keeps its own
+    message: str = ""  # shown in place of a result, such as the error that prevented one
+    denial_reported: bool = False
+
+    @property
+    def id(self) -> str:
+        """People and the audit log know a request by the start of its token."""
+        return self.token[:8]
+
+    @property
+    def sandboxed(self) -> bool:
+        return isinstance(self.action, RunScript) and self.action.verdict.sandboxed
+
+    @property
+    def hosts(self) -> str:
+        return ",".join(target.host for target in self.targets)
 
     def age(self) -> None:
-        """Applies what the passing of time has done to the state."""
+        """This applies what the passing of time has done to the state."""
         if self.state in (State.READY, State.WAITING, State.APPROVED) and time.time() > self.expires:
             self.state = State.EXPIRED
         elif self.state is State.EXECUTING and time.time() > self.expires + UNREPORTED_AFTER:
             self.state = State.UNKNOWN
 
     def facts(self) -> dict[str, object]:
-        """For the audit log."""
-        return {
-            "request": self.token[:8],
-            "caller": self.caller,
-            "host": self.host,
-            "route": self.route,
-            **script_facts(self.script),
-        }
+        """These fields identify the request in each of its audit records."""
+        return {"request": self.id, "caller": self.caller, "host": self.hosts, "route": self.route}
+
+
+def action_facts(action: Action) -> dict[str, object]:
+    """These fields say in the audit log exactly what was asked for."""
+    if isinstance(action, Undo):
+        return {"description": action.description, "undoes": action.change}
+    verify = {"verify": action.verify.script.text} if action.verify else {}
+    return script_facts(action.script) | verify
 
 
 def script_facts(script: Script) -> dict[str, object]:

@@ -9,12 +9,10 @@ examples:
 """
 
 import argparse
-import getpass
 import sys
 
-from handrail.cli.terminal import decide
+from handrail.cli.terminal import ask_here
 from handrail.errors import HandrailError
-from handrail.execution.brief import Brief
 from handrail.settings import Settings
 from handrail.store.approvals import Approvals
 from handrail.store.database import Database
@@ -45,10 +43,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         print("No request is waiting.")
     for request in waiting:
         if args.list:
-            print(request.token[:8], request.host, one_line(request.script.description), sep="  ")
-            continue
-        allow = decide(Brief.of(request).as_text(), sys.stdout)
-        if allow is not None:
-            approvals.answer(request, allow, "terminal", request.nonce, getpass.getuser())
-        print(f"{SAID[allow]}\n")
+            print(request.id, request.hosts, one_line(request.action.description), sep="  ")
+        else:
+            print(f"{SAID[ask_here(approvals, request, sys.stdout)]}\n")
     return 0

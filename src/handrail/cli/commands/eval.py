@@ -25,12 +25,13 @@ from typing import Any
 
 from handrail.cli.evaluation import ASKS, MEANING, Case, Outcome, action, read_cases
 from handrail.errors import HandrailError
-from handrail.gate.gatekeeper import NO_VERDICT, Gatekeeper, excerpt
+from handrail.gate.feedback import excerpt
+from handrail.gate.gatekeeper import Gatekeeper
 from handrail.gate.model import MalformedAnswerError, Model, ModelError, Usage
 from handrail.masking.configured import masker
 from handrail.script import Script
 from handrail.settings import Settings
-from handrail.verdict import Status, Verdict
+from handrail.verdict import Reason, Status, Verdict
 
 STARTER_CASES = Path(__file__).parent.with_name("starter_cases.jsonl")
 SHOWN_PER_OUTCOME = 10
@@ -102,8 +103,8 @@ async def _ask_model(model: Model, case: Case) -> Verdict:
     try:
         opinion = await model.review(case.script, person_approves=person)
     except ModelError as error:
-        return Verdict(Status.OK, str(error), warning=NO_VERDICT)
-    return Verdict(opinion.status, opinion.detail, needs_person=person)
+        return Verdict(Status.OK, Reason.NO_OPINION, str(error), model_failed=True)
+    return Verdict(opinion.status, Reason.UNPROVED if person else Reason.READS, opinion.detail)
 
 
 async def _try(case: Case, judge: Callable[[Case], Awaitable[Verdict]], slots: asyncio.Semaphore) -> Report:
@@ -117,7 +118,7 @@ async def _try(case: Case, judge: Callable[[Case], Awaitable[Verdict]], slots: a
         "readonly": case.script.readonly,
         "expected": case.expected,
         "got": action(verdict),
-        "outcome": _key(Outcome.NO_ANSWER if verdict.warning.startswith(NO_VERDICT) else case.score(verdict)),
+        "outcome": _key(Outcome.NO_ANSWER if verdict.model_failed else case.score(verdict)),
         "reason": verdict.private_reason or verdict.feedback,
         "milliseconds": round(elapsed * 1000, 3),
     }

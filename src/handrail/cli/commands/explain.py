@@ -20,7 +20,8 @@ from pathlib import Path
 from handrail.cli.terminal import paint
 from handrail.errors import HandrailError
 from handrail.gate.analysis import Analyzer
-from handrail.gate.gatekeeper import decide
+from handrail.gate.decision import Circumstances, Review
+from handrail.gate.feedback import verdict_on
 from handrail.script import Script
 from handrail.settings import Settings, listed
 from handrail.text import one_line, visible
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     script = Script(_text(args), "python" if is_python else "bash", readonly=not args.changes)
     analyzer = Analyzer([Path(path).expanduser() for path in listed(settings.gatekeeper.rule_paths)])
     effects = analyzer.effects(script)
-    verdict = decide(script, effects, None, settings.always_confirm_scripts)
+    verdict = verdict_on(Review(script, effects), Circumstances(settings.always_confirm_scripts))
     if args.json:
         report = {"status": verdict.status, "outcome": _outcome(verdict), "feedback": verdict.feedback}
         print(json.dumps(report | {"effects": list(map(asdict, effects))}, indent=2, default=sorted))

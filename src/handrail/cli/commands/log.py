@@ -64,11 +64,7 @@ def _verify(audit: Audit, as_json: bool) -> int:
     if as_json:
         print(json.dumps({"intact": not breaks, "breaks": breaks, "newest": heads}))
     else:
-        print(
-            *(paint(f"BROKEN: {text}", "red") for text in breaks or ()),
-            *["The log is intact."] * (not breaks),
-            sep="\n",
-        )
+        print("\n".join(paint(f"BROKEN: {text}", "red") for text in breaks) or "The log is intact.")
         for name, digest in heads.items():
             print(f"newest record {name}: {digest}")
     return int(bool(breaks))
@@ -100,10 +96,8 @@ def _matches(record: Record, args: argparse.Namespace) -> bool:
 
 def _state_of(start: Record, database: Database) -> str:
     """The change's own record knows, as time passes, that one which never reported has an unknown outcome."""
-    try:
-        return Changes(database).get(start["change"], None).state
-    except HandrailError:
-        return "not run"
+    change = Changes(database).find(start["change"])
+    return change.state if change else "not run"
 
 
 def _line(record: Record) -> str:

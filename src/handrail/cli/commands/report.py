@@ -50,8 +50,6 @@ def _concerns(record: Record, host: str | None) -> bool:
 
 
 def _state(changes: Changes, id: str) -> str:
-    try:
-        change = changes.get(id, None)
-    except HandrailError:
+    if not (change := changes.find(id)):
         return "not run"
     return f"{change.state}, undone by {change.undone_by}" if change.undone_by else change.state

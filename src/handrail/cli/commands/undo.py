@@ -6,9 +6,19 @@ examples:
 """
 
 import argparse
+import asyncio
+import sys
 
+from handrail.cli.terminal import ask_here
+from handrail.errors import AskAgainError
+from handrail.execution import proposals, questions, running, wording
+from handrail.execution.context import Context, Runtime
+from handrail.hosts import Host, Identity
+from handrail.hosts.ssh import own_identity
 from handrail.settings import Settings
-from handrail.store.request import State
+from handrail.store.changes import Change
+from handrail.store.request import Route, State
+from handrail.text import inert
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,10 +26,37 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    from handrail.cli.client import call_tool, local_app, show
+    return asyncio.run(_undo(Runtime(settings), args.id))
 
-    app = local_app(settings, toolset="run_script")
-    for request in app.services.approvals.undoing(args.id):  # a person may ask afresh; a model may not
-        if request.state is not State.APPROVED:
-            app.services.approvals.expire(request)
-    return show(call_tool(app, "undo_change", {"id": args.id}, ask=True))
+
+async def _undo(runtime: Runtime, id: str) -> int:
+    """The person who owns the store may undo any caller's change."""
+    change = runtime.changes.get(id)
+    context = Context(runtime, "local", lambda _name: _as_it_logged_in(runtime, change))
+    try:
+        request = await proposals.propose_undo(context, change)
+        if request.state is State.DENIED:  # a person may ask afresh
+            runtime.approvals.report_denial(request)
+            request = await proposals.propose_undo(context, change)
+        while True:
+            if request.state is State.WAITING:
+                await questions.ask(context, request, Route.TERMINAL)
+                if not ask_here(runtime.approvals, request, sys.stderr):
+                    print("Nothing was run.")
+                    return 1
+            try:
+                undone = await running.run(context, request)
+            except AskAgainError:
+                continue
+            assert isinstance(undone, Change)
+            print(inert(wording.account_text(undone)))
+            return int(undone.state is not State.SUCCESS)
+    finally:
+        await runtime.hosts.close()
+
+
+def _as_it_logged_in(runtime: Runtime, change: Change) -> Host:
+    """A key other than the server's own was a policy's, and is used alone."""
+    login, own = change.target.login, own_identity(runtime.settings)
+    exclusive = login.key not in (None, own.key)
+    return runtime.hosts.get(change.host, Identity(login.user, login.key, exclusive))

@@ -10,7 +10,7 @@ from mcp import types
 
 from handrail.cli.doctor import Check
 from handrail.errors import HandrailError, HostError
-from handrail.execution import rehearsal
+from handrail.execution import rehearsal, wording
 from handrail.facts import journal
 from handrail.facts.fact import Unavailable, see
 from handrail.hosts import LOCALHOST, Host
@@ -163,7 +163,9 @@ async def _rehearsal(host: Host) -> Check:
         fix = (
             "Root needs overlay mounts (modprobe overlay) and namespaces there; a container may forbid them."
         )
-    return Check("rehearsal", "warning", " ".join(preview.remarks[:1]) or "it missed a trial write", fix)
+    return Check(
+        "rehearsal", "warning", wording.paragraph(preview.notes[:1]) or "it missed a trial write", fix
+    )
 
 
 async def _journal(host: Host) -> Check:

@@ -7,7 +7,8 @@ from handrail.export.playbook import writer
 from handrail.export.playbook.plays import Repair, play
 from handrail.masking import Mask
 from handrail.store.changes import Change
-from handrail.store.request import State
+from handrail.store.request import RunScript, State
+from handrail.verdict import Reason
 
 
 def export(changes: Iterable[Change], mask: Mask) -> str:
@@ -29,17 +30,20 @@ def export(changes: Iterable[Change], mask: Mask) -> str:
     return writer.write(header, [play(repair, mask) for repair in repairs.values()], mask)
 
 
-def _repair(c: Change) -> Repair:
-    if c.state != State.SUCCESS:
-        reason = f"its state is {c.state}, and only a successful change is proven"
-    elif c.undone_by:
-        reason = f"it was undone by {c.undone_by}"
-    elif c.undoes:
-        reason = f"it is the undoing of {c.undoes}, from files that only {c.host} has"
-    elif c.route == "disposable":
+def _repair(change: Change) -> Repair:
+    action = change.action
+    if change.state != State.SUCCESS:
+        reason = f"its state is {change.state}, and only a successful change is proven"
+    elif change.undone_by:
+        reason = f"it was undone by {change.undone_by}"
+    elif not isinstance(action, RunScript):
+        reason = f"it is the undoing of {action.change}, from files that only {change.host} has"
+    elif action.verdict.reason is Reason.DISPOSABLE:
         reason = "no person approved it, as its host is disposable"
-    elif c.script.readonly:
+    elif action.script.readonly:
         reason = "its script only reads"
     else:
-        return Repair(c.id, c.host, c.started, c.script, c.effects, c.timeout, c.as_root, c.verify)
-    raise HandrailError(f"{c.id} cannot be exported: {reason}.")
+        where = change.id, change.host, change.started
+        verify = action.verify.script.text if action.verify else ""
+        return Repair(*where, action.script, action.verdict.effects, action.timeout, change.as_root, verify)
+    raise HandrailError(f"{change.id} cannot be exported: {reason}.")

@@ -102,7 +102,7 @@ def fingerprint(found: Optional[Look], with_content: bool = True) -> str:
     if not found:
         return ABSENT
     described = repr([sorted(found[key].items()) if key == "attributes" else found[key] for key in METADATA])
-    return f"{hashlib.sha256(ascii(described).encode()).hexdigest()[:12]} {found['stamp'] * with_content}"
+    return f"{hashlib.sha256(ascii(described).encode()).hexdigest()[:12]} {found['stamp'] if with_content else ''}"
 
 
 def is_log(path: str) -> bool:

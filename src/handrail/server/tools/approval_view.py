@@ -1,4 +1,4 @@
-"""The tools that only the approval view calls."""
+"""Only the approval view calls these tools."""
 
 import hmac
 import secrets
@@ -6,50 +6,59 @@ from dataclasses import asdict
 
 from mcp import types
 
+from handrail.execution import proposals
 from handrail.execution.brief import Brief
-from handrail.server import guarded, view
+from handrail.server import asking, view
 from handrail.server.call import Call
-from handrail.server.replies import Reply
+from handrail.server.replies import Reply, change_reply, result_reply
 from handrail.server.toolkit import tool
-from handrail.store.request import Request, State
+from handrail.store.request import Request, Route, State
 
 
 @tool("run_script", clients="view", meta=view.ONLY)
 async def get_execution_details(call: Call, id: str, key: str = "") -> types.CallToolResult:
     """For the approval view: what to show."""
-    request, _ = guarded.recall(call, id)
-    details: dict[str, object] = {"state": request.state, "timeout": request.timeout}
+    request = proposals.recall(call.context, id)
+    details: dict[str, object] = {"state": request.state, "timeout": request.action.timeout}
     if request.route and _from_view(call, key):
-        nonce = _view_nonce(call, request) if request.route == "view" else ""
-        details |= {"brief": asdict(Brief.of(request)), "nonce": nonce, "output": request.result}
+        nonce = _view_nonce(call, request) if request.route is Route.VIEW else ""
+        details |= {"brief": asdict(Brief.of(request)), "nonce": nonce, "output": _output(call, request)}
     # Not masked: the person must see exactly what would run.
-    summary = f'{{"state":"{request.state}","timeout":{request.timeout}}}'
+    summary = f'{{"state":"{request.state}","timeout":{request.action.timeout}}}'
     return types.CallToolResult(content=[types.TextContent(text=summary)], structured_content=details)
 
 
 @tool("run_script", changes_hosts=True, clients="view", meta=view.ONLY)
 async def execute_script(call: Call, id: str, nonce: str = "") -> Reply:
     """For the approval view: the person allowed it."""
-    request, host = guarded.recall(call, id)
+    request = proposals.recall(call.context, id)
     if request.state is not State.APPROVED:
         shown = secrets.compare_digest(nonce.encode(), _view_nonce(call, request).encode())
         call.services.approvals.answer(
-            request, True, "view", request.nonce if shown else "", call.caller.name
+            request, True, Route.VIEW, request.nonce if shown else "", call.caller.name
         )
-    reply = await guarded.execute(call, request, host)
+    reply = await asking.run(call, request)
     return Reply(reply.whole, {"state": request.state, "output": reply.whole}, reply.is_error)
 
 
 @tool("run_script", changes_hosts=True, clients="view", meta=view.ONLY)
 async def reject_script(call: Call, id: str) -> Reply:
     """For the approval view: the person denied it."""
-    request, _ = guarded.recall(call, id)
-    call.services.approvals.answer(request, False, "view", "", call.caller.name)
+    request = proposals.recall(call.context, id)
+    call.services.approvals.answer(request, False, Route.VIEW, "", call.caller.name)
+    call.services.approvals.report_denial(request)  # the view tells the assistant
     return Reply("")
 
 
+def _output(call: Call, request: Request) -> str:
+    change = call.services.changes.find(request.targets[0].change)
+    if change and change.state is not State.EXECUTING:
+        return change_reply(change).whole
+    return result_reply(request.result).whole if request.result else request.message
+
+
 def _view_nonce(call: Call, request: Request) -> str:
-    """Takes a key that is never stored, so that reading the store is not enough to approve."""
+    """This takes a key that is never stored, so that reading the store is not enough to approve."""
     return hmac.new(call.services.view_key.encode(), request.nonce.encode(), "sha256").hexdigest()
 
 

@@ -1,24 +1,68 @@
-"""A read-only script in one call, on one host or a fleet."""
+"""A read-only script takes one call, on one host or a fleet."""
 
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from handrail.errors import HandrailError
+from handrail.execution import proposals, running
+from handrail.hosts import Host
 from handrail.script import Script
-from handrail.server import fleet, guarded
+from handrail.server import asking, fleet
 from handrail.server.call import Call
-from handrail.server.replies import Reply
+from handrail.server.replies import Reply, result_reply
 from handrail.server.toolkit import tool
-from handrail.server.tools.scripts import Timeout
+from handrail.server.tools.scripts import Description, Timeout
+from handrail.store.request import RunScript
+from handrail.verdict import Reason
+
+Purpose = Annotated[Description, Field(description="Why. With it, a person is asked if the read needs one.")]
 
 
 @tool("run_script")
-async def run_command(call: Call, command: str, host: fleet.Fleet, timeout: Timeout = None) -> Reply:
+async def run_command(
+    call: Call, command: str, host: fleet.Fleet, timeout: Timeout = None, description: Purpose = ""
+) -> asking.Answer:
     """Run a read-only bash script at once, in a sandbox that sees the whole host. No sudo is needed.
-    Runs under `set -euo pipefail`: add `|| true` where failure is expected. For changes use validate_script."""
-    names, limit = fleet.names(call, host), guarded.time_limit(call, timeout)
+    Runs under `set -euo pipefail`: add `|| true` where failure is expected. For changes use run_change."""
+    names, limit = fleet.names(call, host), proposals.time_limit(call.settings, timeout)
+    script = Script(command, description=description)
     if fleet.is_one(host):
-        return await guarded.run_command_on(call, call.reach(names[0]), command, limit)
-    script = Script(command)
-    verdict = await guarded.judge_unasked(call, script, ",".join(names))
-    # A sandbox left standing on every host would cost more than it saves.
-    answers = await fleet.visit(
-        call, names, lambda each: guarded.run_unasked(call, each, script, verdict, limit, alone=True)
+        reply = await _on_one(call, call.reach(names[0]), script, limit)
+        return reply.text_only if isinstance(reply, Reply) else reply
+    action = RunScript(script, await proposals.judge(call.context, script, ",".join(names)), limit)
+    if action.verdict.needs_person:
+        raise _needs_person(action, "for one host, with a description")
+
+    async def read(each: Host) -> Reply:  # a sandbox left open on every host would cost more than it saves
+        return result_reply(await running.read(call.context, each, action, alone=True))
+
+    return fleet.fold_replies(await fleet.visit(call, names, read))
+
+
+async def _on_one(call: Call, host: Host, script: Script, timeout: int) -> asking.Answer:
+    context = call.context
+    if proposals.is_disposable(call.settings, host) and not await proposals.runs_unasked(
+        context, script, host
+    ):
+        script = replace(script, readonly=False)
+    action = RunScript(
+        script, await proposals.judge(context, script, host.name, [host], one_call=True), timeout
     )
-    return fleet.fold_replies(answers)
+    if action.verdict.reason is Reason.READS:
+        async with call.heartbeat(f"running on {host.name}"):
+            return result_reply(await running.read(context, host, action))
+    if action.verdict.needs_person and not script.description.strip():
+        raise _needs_person(action, "with a description")
+    if action.verdict.needs_person and not call.services.access.allows(call.caller, "run_change", host.name):
+        raise HandrailError(
+            f"{action.verdict.feedback}\nNothing was run: the policy does not let this tool ask."
+        )
+    return await asking.by_form_or_terminal(call, await proposals.resume_or_submit(context, action, [host]))
+
+
+def _needs_person(action: RunScript, how: str) -> HandrailError:
+    return HandrailError(
+        f"{action.verdict.feedback}\nNothing was run. To ask a person, repeat this call {how}."
+    )

@@ -1,19 +1,19 @@
-"""Scripts in two steps: validate, then run."""
+"""The peer's tools take a script in two steps: validate, then run."""
 
 from typing import Annotated
 
-from mcp import types
 from pydantic import Field
 
 from handrail.errors import HandrailError
+from handrail.execution import proposals
 from handrail.hosts import Host
 from handrail.script import Language, Script
-from handrail.server import asking, guarded, view
+from handrail.server import asking, view
 from handrail.server.call import Call
 from handrail.server.replies import Reply
 from handrail.server.toolkit import TEXT, tool
 from handrail.store.approvals import WHY_NOT
-from handrail.store.request import Request, State
+from handrail.store.request import Request, RunScript, State
 
 Timeout = Annotated[int | None, Field(ge=1, description="Seconds, if the usual 30 or so are too few.")]
 Description = Annotated[str, Field(max_length=4000)]
@@ -33,28 +33,29 @@ async def validate_script(
 ) -> Reply:
     """Have the gatekeeper judge a script. Gives a single-use token and names the tool that runs it.
     Bash runs under `set -euo pipefail`, as root where sudo allows."""
-    proposed, limit = Script(script, script_type, description, readonly), guarded.time_limit(call, timeout)
-    verdict = await guarded.judge(call, proposed, host.name)
-    request = await guarded.submit(call, host, proposed, verdict, limit)
-    needs_person = request.state is State.WAITING
-    if needs_person:
-        reason = " ".join([*request.warnings, verdict.feedback]).strip()
-        step = f"{reason}\nCall {_asking_tool(call)} with this token and the same arguments.".strip()
+    proposed, limit = (
+        Script(script, script_type, description, readonly),
+        proposals.time_limit(call.settings, timeout),
+    )
+    verdict = await proposals.judge(call.context, proposed, host.name, [host])
+    request = proposals.submit(call.context, RunScript(proposed, verdict, limit), [host])
+    if verdict.needs_person:
+        step = f"{verdict.feedback}\nCall {_asking_tool(call)} with this token and the same arguments."
     else:
         step = "It needs no approval. Call run_script with this token."
     return Reply(
         f"OK. Token: {request.token}\n{step}",
-        {"token": request.token, "needs_confirmation": needs_person, "next": step},
+        {"token": request.token, "needs_confirmation": verdict.needs_person, "next": step},
     )
 
 
 @tool("run_script", returns=TEXT)
 async def run_script(call: Call, token: str) -> Reply:
     """Run a validated script that needs no confirmation, in the read-only sandbox."""
-    request, host = guarded.recall(call, token)
+    request = proposals.recall(call.context, token)
     if request.state in (State.WAITING, State.APPROVED):
         raise HandrailError(f"This script needs a person's approval. Call {_asking_tool(call)} instead.")
-    return await guarded.execute(call, _in_state(request, State.READY), host)
+    return await asking.run(call, _in_state(request, State.READY))
 
 
 @tool("run_script", returns=TEXT, changes_hosts=True, clients="without-apps")
@@ -66,10 +67,10 @@ async def run_script_with_confirmation(
     readonly: bool,
     token: str,
     host: Host,
-) -> Reply | types.InputRequiredResult:
+) -> asking.Answer:
     """Ask a person to approve a validated script, then run it. Repeat validate_script's arguments exactly."""
     request = _unchanged(call, token, Script(script, script_type, description, readonly), host)
-    return await asking.by_form_or_terminal(call, request, host)
+    return await asking.by_form_or_terminal(call, request)
 
 
 @tool(
@@ -89,7 +90,7 @@ async def run_script_interactive(
     if not call.client.shows_views:
         raise HandrailError("This client cannot show the approval view. Call run_script_with_confirmation.")
     request = _unchanged(call, token, Script(script, script_type, description, readonly), host)
-    return await asking.by_view(call, request, host)
+    return await asking.by_view(call, request)
 
 
 def _asking_tool(call: Call) -> str:
@@ -97,17 +98,20 @@ def _asking_tool(call: Call) -> str:
 
 
 def _unchanged(call: Call, token: str, script: Script, host: Host) -> Request:
-    request, _ = guarded.recall(call, token)
+    request = proposals.recall(call.context, token)
+    if not isinstance(request.action, RunScript):
+        raise HandrailError("This token is not for a script. Repeat the call that gave it.")
+    stored = request.action.script
     names = {
         "text": "script",
         "language": "script_type",
         "description": "description",
         "readonly": "readonly",
     }
-    changed = [
-        name for field, name in names.items() if getattr(script, field) != getattr(request.script, field)
-    ]
-    if changed := changed + ["host"] * (host.name != request.host):
+    changed = [name for field, name in names.items() if getattr(script, field) != getattr(stored, field)]
+    if host.name != request.hosts:
+        changed.append("host")
+    if changed:
         raise HandrailError(
             f"Nothing was run: {', '.join(changed)} changed since this token was issued. "
             "Repeat the arguments exactly, or call validate_script with the new ones."

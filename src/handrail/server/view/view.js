@@ -31,7 +31,7 @@ const textOf = (result) => (result.content ?? []).map((block) => block.text ?? "
 
 const handlers = {
   "ui/notifications/tool-result": (result) => {
-    id = result.structuredContent?.id ?? textOf(result).match(/^Request (\w+)/)?.[1];
+    id = textOf(result).match(/^Request (\w+)/)?.[1];
     if (id) refresh().catch((error) => nothingToApprove(error.message));
     else nothingToApprove(textOf(result));
   },
