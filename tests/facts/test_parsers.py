@@ -56,7 +56,7 @@ def test_units():
         ("inactive", "ntpd.service"),
     ]
     assert parsed(units.SERVICES, samples.UNITS_10)[1].name == r"systemd-fsck@dev-disk-by\x2duuid-1.service"
-    assert parsed(units.FAILED, samples.NO_UNITS_8) == parsed(units.FAILED, samples.NO_UNITS_10) == []
+    assert parsed(units.SERVICES, samples.NO_UNITS_8) == parsed(units.SERVICES, samples.NO_UNITS_10) == []
     assert "chroot" in str(
         units.SERVICES.read(printed("", "Running in chroot, ignoring request: list-units"))
     )

@@ -18,13 +18,15 @@ def local_app(settings: Settings, **changes: object) -> App:
     return App(settings.model_copy(update={"use_mcp_apps": False, "transport": "stdio", **changes}))
 
 
-def call_tool(app: App, name: str, arguments: dict[str, Any], ask: bool) -> types.CallToolResult:
+def call_tool(
+    app: App, name: str, arguments: dict[str, Any], ask: bool, meta: Any = None
+) -> types.CallToolResult:
     """With `ask`, a question for a person is put on this terminal."""
 
     async def call() -> types.CallToolResult:
         asker = _ask_here if ask else None
         async with Client(app.server, elicitation_callback=asker, validate_tool_results=False) as client:
-            return await client.call_tool(name, arguments)
+            return await client.call_tool(name, arguments, meta=meta)
 
     return asyncio.run(call())
 

@@ -121,6 +121,5 @@ def _explain(problem: Any) -> str:
     place, message = [str(part) for part in problem["loc"]], problem["msg"].removeprefix("Value error, ")
     if not place:
         return f"bad settings: {message}"
-    return (
-        f"bad setting --{'.'.join(place).replace('_', '-')} (LINUX_MCP_{'__'.join(place).upper()}): {message}"
-    )
+    flag, variable = ".".join(place).replace("_", "-"), "__".join(place).upper()
+    return f"bad setting --{flag} (LINUX_MCP_{variable}): {message}"

@@ -12,6 +12,7 @@ from handrail.execution.brief import Brief
 from handrail.store.approvals import Approvals
 from handrail.store.request import Request, Route
 
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1, "dim": 2}
 BRIEF_LINES = {r"^Allow .*": "bold", r"^Warning: .*": "yellow", r"^  │ \+.*": "green", r"^  │ -.*": "red"}
 
@@ -40,9 +41,7 @@ def ask_here(approvals: Approvals, request: Request, stream: TextIO) -> bool | N
 def moment(text: str) -> datetime:
     """An argument that is an age, or a date and time (local unless it has an offset), in UTC."""
     if age := re.fullmatch(r"(\d{1,4}) ?([smhd])(?:ec|econd|in|inute|our|ay)?s?(?: ago)?", text):
-        return datetime.now(UTC) - timedelta(
-            seconds=int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2]]
-        )
+        return datetime.now(UTC) - timedelta(seconds=int(age[1]) * SECONDS[age[2]])
     try:
         return datetime.fromisoformat(text).astimezone(UTC)
     except ValueError:

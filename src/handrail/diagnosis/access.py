@@ -3,12 +3,22 @@
 import difflib
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
+from handrail.diagnosis.collector import Collector
 from handrail.diagnosis.findings import Finding, critical, note
-from handrail.facts.permissions import Account, Node, Walk
+from handrail.facts.permissions import Account, Node, Walk, account
+from handrail.facts.services import UnitState
 
 VERBS = {"r": "read", "w": "write", "x": "execute"}
 _BITS = {"r": 4, "w": 2, "x": 1}
+
+
+async def account_in(ask: Collector, unit: UnitState, name: str) -> Account | None:
+    """This returns a user as the unit runs it, with the groups that the unit adds."""
+    user = await ask.one(account(name)) if name and unit["DynamicUser"] != "yes" else None
+    groups = {*unit.words("Group"), *unit.words("SupplementaryGroups")}
+    return user and replace(user, groups=user.groups | groups)
 
 
 def allows(node: Node, user: Account, right: str) -> bool:
@@ -37,9 +47,8 @@ def obstacles(walk: Walk, user: Account, rights: str) -> Iterator[Finding]:
     """This finds the modes, ACLs and attributes that deny these rights. To write a missing file is to create it."""
     for node in walk.steps:
         if node.kind == "d" and node.path != walk.real and not allows(node, user, "x"):
-            yield _denied(
-                node, user, "x", f"{user.name} cannot pass through {node.path} to reach {walk.path}"
-            )
+            title = f"{user.name} cannot pass through {node.path} to reach {walk.path}"
+            yield _denied(node, user, "x", title)
             return
     node = walk.end or walk.deepest
     if not walk.end:

@@ -65,9 +65,7 @@ async def cron_tables(ask: Collector) -> Findings:
     ask.prefetch(*(account(job.user) for _, job in jobs))
     outputs = [path for _, job in jobs for path in _OUTPUT.findall(job.command)]
     programs = [found[1] for _, job in jobs if (found := _PROGRAM.match(job.command))]
-    sought = [
-        path for _, job in jobs for path in _places(job, f"{job.search_path or DEFAULT_PATH}:{ELSEWHERE}")
-    ]
+    sought = [p for _, job in jobs for p in _places(job, f"{job.search_path or DEFAULT_PATH}:{ELSEWHERE}")]
     walks, unstartable = await asyncio.gather(
         walk_all(ask, programs + outputs + sought), ask.run([first_lines(ask, programs)])
     )
@@ -92,20 +90,14 @@ def _ignored(table: Table) -> Iterator[Finding]:
     if not table.jobs:
         return
     if table.path.startswith("/etc/") and (table.owner != "root" or table.mode & 0o22):
-        evidence = [
-            f"owner {table.owner}, mode {table.mode:04o}: only root may own it or be able to write it"
-        ]
+        why = f"owner {table.owner}, mode {table.mode:04o}: only root may own it or be able to write it"
         step = f"chown root {path}; chmod 644 {path}"
-        yield warning("cron-table-insecure", table.path, f"Cron ignores {path}", evidence, step)
+        yield warning("cron-table-insecure", table.path, f"Cron ignores {path}", [why], step)
     if not table.ends_in_newline:
         title = f"{path} lacks its last newline, so cron skips its last job or all of it"
         yield warning("cron-table-unterminated", table.path, title)
-    if (
-        table.debian
-        and path.parent.name == "cron.d"
-        and "." in path.name
-        and not _SET_ASIDE.search(path.name)
-    ):
+    dotted = "." in path.name and not _SET_ASIDE.search(path.name)
+    if table.debian and path.parent.name == "cron.d" and dotted:
         title = f"Cron ignores {path}, since its name has a dot"
         yield warning("cron-table-misnamed", table.path, title, [], "Rename it.")
 
@@ -128,20 +120,17 @@ def _obstacles(job: Job, user: Account | None, walks: dict[str, Walk]) -> Iterat
         yield warning("cron-bare-percent", "", title, [], "Write each % as \\%.")
     path = job.search_path or DEFAULT_PATH
     if (tried := _places(job, path)) and all(place in walks and walks[place].missing for place in tried):
-        lies = [
-            f"it is at {place}" for place in _places(job, ELSEWHERE) if place in walks and walks[place].end
-        ]
+        lies = [f"it is at {at}" for at in _places(job, ELSEWHERE) if at in walks and walks[at].end]
         # Some crons pass on their own PATH, which has the usual directories.
         severity = warning_if(job.search_path or not lies)
         title = f"{PurePosixPath(tried[0]).name} is not found in cron's PATH, {path}"
         step = "Give its full path, or set PATH= in the table."
         yield Finding(severity, "cron-program-not-in-path", tried[0], title, lies[:1], step)
     if (program := _PROGRAM.match(job.command)) and (walk := walks.get(program[1])):
-        yield from (
-            [warning("path-missing", walk.path, f"{walk.path} does not exist", access.absence(walk))]
-            if walk.missing
-            else access.obstacles(walk, user, "x")
-        )
+        if walk.missing:
+            yield warning("path-missing", walk.path, f"{walk.path} does not exist", access.absence(walk))
+        else:
+            yield from access.obstacles(walk, user, "x")
     for walk in (walks[path] for path in _OUTPUT.findall(job.command) if path in walks):
         if walk.missing and walk.missing != walk.real:
             title = f"the directory for its output, {walk.missing}, does not exist"

@@ -42,9 +42,8 @@ def in_one_line(text: str) -> str:
 
 
 def _changes(old: str, new: str) -> str:
-    lines = [
-        line for line in list(unified_diff(old.splitlines(), new.splitlines(), n=0))[2:] if line[0] != "@"
-    ]
+    diff = list(unified_diff(old.splitlines(), new.splitlines(), n=0))
+    lines = [line for line in diff[2:] if line[0] != "@"]
     if not lines:
         return "the same, masked values aside" if old == new else "only line ends differ"
     lines.sort(key=lambda line: line[1:].strip()[:1] in ("", "#"))  # settings before comments

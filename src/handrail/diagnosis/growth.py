@@ -32,18 +32,15 @@ async def growing_logs(ask: Collector, under: str = "/", unit: str = "") -> Find
             continue
         rotated = any(fnmatchcase(file.path, p) and p.count("/") == file.path.count("/") for p in patterns)
         left = free.get(extent.device, 1 << 60) / extent.growth
-        facts = [
-            f"written by {who(writer, file.pid)}",
-            "logrotate covers it" if rotated else "no logrotate rule covers it",
-        ]
+        rule = "logrotate covers it" if rotated else "no logrotate rule covers it"
+        facts = [f"written by {who(writer, file.pid)}", rule]
         if left < 30 * 86400:
             facts.append(f"the disk fills in {span(left)}")
         title = f"{file.path} is {size(extent.bytes)} and grows by {size(extent.growth * 60)} a minute"
         evidence = ["; ".join(facts), f"(measured over {GROWTH_SECONDS} s)"]
         step = "Read its last lines, lower the writer's log level, and rotate it."
-        yield Finding(
-            warning_if(left < 86400 or not rotated), "log-growing", file.path, title, evidence, step
-        )
+        severity = warning_if(left < 86400 or not rotated)
+        yield Finding(severity, "log-growing", file.path, title, evidence, step)
 
 
 @check(host=250, service=130, mount=60)

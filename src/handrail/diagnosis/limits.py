@@ -37,10 +37,8 @@ async def descriptors(ask: Collector, unit: str = "") -> Findings:
 def unit_limits(unit: UnitState, processes: Sequence[Process]) -> Iterator[Finding]:
     threads = sum(process.threads for process in processes)
     tasks = unit.number("TasksCurrent") or threads
-    for code, name, used in (
-        ("tasks-limit", "TasksMax", tasks),
-        ("process-limit", "LimitNPROCSoft", threads),
-    ):
+    limits = {"tasks-limit": ("TasksMax", tasks), "process-limit": ("LimitNPROCSoft", threads)}
+    for code, (name, used) in limits.items():
         if (limit := unit.number(name)) > 2 and (severity := nearness(used, limit)):
             setting = name.removesuffix("Soft")
             title = f"{unit.name} has {used} tasks; {setting} is {limit}"
@@ -64,13 +62,10 @@ async def stuck_processes(ask: Collector, unit: str = "") -> Findings:
         owner = processes.get(process.parent, process) if process.state == "Z" else process
         if unit not in ("", owner.unit):
             continue
+        in_service = process.unit.endswith(".service") and not process.unit.startswith("user@")
         if process.state == "Z":
             zombies[process.parent].append(process.name)
-        elif (
-            process.state == "T"
-            and process.unit.endswith(".service")
-            and not process.unit.startswith("user@")
-        ):
+        elif process.state == "T" and in_service:
             title = f"{who(process)} is stopped by a signal (state T), so it does no work"
             yield critical("process-stopped", process.label, title, [], f"kill -CONT {process.pid}")
     for parent, names in zombies.items():

@@ -23,11 +23,11 @@ async def held_up(
         if not (holder := processes.get(lock.holder)) or (unit and holder.unit == unit):
             continue
         waiters = [processes[pid] for pid in lock.waiters if pid in processes]
-        waiters = [
-            each
-            for each in waiters
-            if each.unit == unit or (not unit and (each.unit, each.parent) != (holder.unit, holder.parent))
-        ]
+        if unit:
+            waiters = [each for each in waiters if each.unit == unit]
+        else:
+            origin = holder.unit, holder.parent
+            waiters = [each for each in waiters if not each.unit or (each.unit, each.parent) != origin]
         if waiters or wanted(lock):
             # Jobs that take turns wait a moment by design.
             serious = unit or any(each.age > LONG or each.unit != holder.unit for each in waiters)

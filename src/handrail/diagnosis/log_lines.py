@@ -42,15 +42,17 @@ UNDATED_LINES = 30
 LONGEST_READ = 2000  # characters of a line
 
 
+def _reports(pattern: re.Pattern[str], line: str) -> bool:
+    return bool(pattern.search(line, 0, LONGEST_READ)) and not _HARMLESS.search(line, 0, LONGEST_READ)
+
+
 def is_fault(line: str) -> bool:
-    return bool(_FAULT.search(line, 0, LONGEST_READ)) and not _HARMLESS.search(line, 0, LONGEST_READ)
+    return _reports(_FAULT, line)
 
 
 def is_doubt(line: str) -> bool:
     """A doubt is a fault, or a line that is worth reading when a service misbehaves but is no ground for alarm."""
-    return is_fault(line) or (
-        bool(_DOUBT.search(line, 0, LONGEST_READ)) and not _HARMLESS.search(line, 0, LONGEST_READ)
-    )
+    return is_fault(line) or _reports(_DOUBT, line)
 
 
 def kind_of(line: str) -> str:

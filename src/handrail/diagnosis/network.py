@@ -43,10 +43,8 @@ async def backlogs(ask: Collector, owns_socket: Callable[[Socket], bool] = bool)
     for socket in filter(owns_socket, await ask.one(LISTENERS)):
         if socket.protocol == "tcp" and socket.received > socket.unsent > 0:
             title = f"Port {socket.port} accepts no more connections: its queue is full"
-            evidence = [
-                f"{socket.received} waiting, backlog {socket.unsent}",
-                f"held by {holder(socket, await processes_of(ask))}",
-            ]
+            owner = holder(socket, await processes_of(ask))
+            evidence = [f"{socket.received} waiting, backlog {socket.unsent}", f"held by {owner}"]
             step = "It is stuck or overloaded. See what it waits for, then restart it."
             yield critical("accept-queue-full", str(socket.port), title, evidence, step)
 

@@ -36,26 +36,18 @@ async def diagnose_path(ask: Collector, path: str, user: str | None) -> Report:
     walking = walks([path])
     ask.prefetch(walking, channel=FILE_TREES)
     ask.prefetch(MOUNTS, channel=AS_LOGIN)
-    ask.prefetch(
-        KERNEL_STATE,
-        CLOCK,
-        DENIALS,
-        OPEN_FILES,
-        PROCESSES,
-        ROTATED,
-        LOCKS,
-        *([account(user)] if user else []),
-    )
-    mounts = await storage.mounts_of(ask)
+    ask.prefetch(KERNEL_STATE, CLOCK, DENIALS, OPEN_FILES, PROCESSES, ROTATED, LOCKS)
+    if user:
+        ask.prefetch(account(user))
+    subject, mounts = f"{path} on {ask.host.name}", await storage.mounts_of(ask)
     if (mount := storage.mount_of(mounts, str(PurePosixPath(path)))) and mount.hung:
         ask.gap("modes, owners and use", "the mount does not answer.")
-        return Report(f"{path} on {ask.host.name}", [storage.hung(mount)], gaps=ask.gaps)
+        return Report(subject, [storage.hung(mount)], gaps=ask.gaps)
     person = None
     if user and not (person := await ask.one(account(user))):
         raise HandrailError(f"{ask.host.name} has no user named {user!r}.")
     if not (walked := await ask.maybe(walking, FILE_TREES)):
-        stuck = [storage.hung(mount) for mount in mounts if mount.hung]
-        return Report(f"{path} on {ask.host.name}", stuck, gaps=ask.gaps)
+        return Report(subject, [storage.hung(mount) for mount in mounts if mount.hung], gaps=ask.gaps)
     walk = walked[path]
     inputs = {"ask": ask, "walk": walk, "person": person, "under": walk.real}
     inputs["owns_denial"] = partial(_concerns, walk)
@@ -66,9 +58,7 @@ async def diagnose_path(ask: Collector, path: str, user: str | None) -> Report:
         checks[:0] = checks_for("mount", mount=mount, **inputs)
     ask.background["Along the path"] = [str(node) for node in walk.steps]
     findings = await ask.run(checks)
-    return Report(
-        f"{path} on {ask.host.name}" + (f" for {user}" if user else ""), findings, ask.background, ask.gaps
-    )
+    return Report(f"{subject} for {user}" if user else subject, findings, ask.background, ask.gaps)
 
 
 def _concerns(walk: Walk, denial: Denial) -> bool:
@@ -108,11 +98,8 @@ def _for_anyone(walk: Walk) -> Iterator[Finding]:
     yield from access.locked(end)
     for node in walk.steps:
         if node.kind == "d" and node is not end and not access.allows(node, OTHER_USERS, "x"):
-            foreign = (
-                end.uid not in (0, node.uid)
-                and not node.acl
-                and (end.gid != node.gid or not node.mode & 0o10)
-            )
+            through_group = end.gid == node.gid and node.mode & 0o10
+            foreign = end.uid not in (0, node.uid) and not node.acl and not through_group
             title = f"Only its owner{' and group' if node.mode & 0o10 or node.acl else ''} can pass through {node.path}"
             evidence = [str(node), f"beyond it: {end}"]
             step = "Call again with `user` to check one account."
@@ -142,16 +129,13 @@ def unmounted(kernel: Kernel, mounts: list[Mount], holding: str | None = None) -
         options, target = "".join(rest[:1]).split(","), target.rstrip("/") or "/"
         if not mounts or target in present or not target.startswith("/") or inside(target, "/proc"):
             continue
-        if kind in ("swap", "sysfs", "devpts", "hugetlbfs") or {"noauto", "x-systemd.automount"} & set(
-            options
-        ):
+        on_demand = "noauto" in options or "x-systemd.automount" in options
+        if on_demand or kind in ("swap", "sysfs", "devpts", "hugetlbfs"):
             continue
         if holding is None or inside(holding, target):
             title = f"{target} is in /etc/fstab but is not mounted"
-            evidence = [
-                f"{source} {target} {kind} {','.join(options)}",
-                "what is written there lands on the file system beneath",
-            ]
+            entry = f"{source} {target} {kind} {','.join(options)}"
+            evidence = [entry, "what is written there lands on the file system beneath"]
             step = f"Check that its source exists, then: mount {shlex.quote(target)}"
             yield critical("mount-missing", target, title, evidence, step)
 
@@ -178,10 +162,8 @@ async def _quota(ask: Collector, mount: Mount, person: Account | None) -> Findin
         return
     for quota in await ask.one(usage.quotas(mount.target, mount.fstype), QUOTAS):
         kind, name = quota.kind, quota.name
-        theirs = (
-            not person or kind == "project" or name in (person.groups if kind == "group" else [person.name])
-        )
-        if theirs and quota.used >= 0.95 * quota.limit:
+        theirs = not person or name in (person.groups if kind == "group" else [person.name])
+        if (theirs or kind == "project") and quota.used >= 0.95 * quota.limit:
             title = f"The {kind} {name} is at its quota on {mount.target}"
             evidence = [f"{quota.used:,} of {quota.limit:,} {quota.resource}"]
             step = "Remove some of its files, or raise the quota."
@@ -191,9 +173,8 @@ async def _quota(ask: Collector, mount: Mount, person: Account | None) -> Findin
 @check(mount=40)
 async def _contents(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     """Where the file system is short, `fullness` has counted all of it."""
-    short = storage.shortage(mount.space) or storage.shortage(mount.inodes)
     counting = None
-    if walk.end and walk.end.kind == "d" and not (short and walk.real == mount.target):
+    if walk.end and walk.end.kind == "d" and not (storage.is_short(mount) and walk.real == mount.target):
         ask.prefetch(counting := usage.usage(walk.real, SECONDS), channel=FILE_TREES)
     deleted = [line for extent, line in await storage.deleted_files(ask) if extent.device == mount.device]
     if deleted and not storage.shortage(mount.space):
@@ -202,18 +183,10 @@ async def _contents(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     if counting and (counted := await ask.maybe(counting, FILE_TREES)):
         total = f"{size(counted.total.bytes)} in {count(counted.total.inodes, 'inode')}"
         parts = storage.heaviest(counted, "bytes") + storage.heaviest(counted, "inodes")
-        ask.background["Holds"] = [
-            total,
-            *(p for p in dict.fromkeys(parts) if not p.startswith(f"{walk.real}/:")),
-        ]
-    below = [
-        m for m in await storage.mounts_of(ask) if m.target != mount.target and inside(m.target, walk.real)
-    ]
-    if troubled := [
-        m.target
-        for m in below
-        if m.fstype not in storage.IMAGES
-        and (m.hung or storage.shortage(m.space) or storage.shortage(m.inodes))
-    ]:
+        within = (part for part in dict.fromkeys(parts) if not part.startswith(f"{walk.real}/:"))
+        ask.background["Holds"] = [total, *within]
+    mounts = [m for m in await storage.mounts_of(ask) if m.fstype not in storage.IMAGES]
+    below = [m for m in mounts if m.target != mount.target and inside(m.target, walk.real)]
+    if troubled := [m.target for m in below if m.hung or storage.is_short(m)]:
         title = f"File systems below it are short or hung: {some(troubled)}"
         yield warning("submounts-unhealthy", walk.real, title, [], "Call diagnose_path on them.")

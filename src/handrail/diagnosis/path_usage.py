@@ -19,7 +19,7 @@ from handrail.facts.certificates import ENDINGS, certificates
 from handrail.facts.clock import CLOCK
 from handrail.facts.configuration import PATH, naming
 from handrail.facts.inventory import DANGLING, inventory
-from handrail.facts.permissions import Walk, account
+from handrail.facts.permissions import Walk
 from handrail.facts.services import NOTABLE, states
 
 DAY = 86400
@@ -53,17 +53,15 @@ async def complaints(ask: Collector, walk: Walk) -> Findings:
         or named.search(f"{unit['ExecStart']} {unit['Environment']} {unit['WorkingDirectory']}")
     ][:4]
     ask.background["Used by"] = [f"{u.name} ({u['ActiveState']}, user {u['User'] or 'root'})" for u in users]
-    for unit in (unit for unit in users if unit["User"] and unit["DynamicUser"] != "yes"):
+    for unit in users:
+        if not (user := await access.account_in(ask, unit, unit["User"])):
+            continue
         exact = [path for path in PATH.findall(refused.get(unit.name, "")) if named.match(path)]
         target = (await walk_all(ask, exact[:1])).get(exact[0], walk) if exact else walk
-        if user := await ask.one(account(unit["User"])):
-            user = replace(
-                user, groups=user.groups | {*unit.words("Group"), *unit.words("SupplementaryGroups")}
-            )
-            found = [*access.obstacles(target, user, "r")] or [*access.obstacles(target, user, "w")]
-            for finding in found[:1]:
-                explained = replace(finding, evidence=[*finding.evidence, f"{unit.name} runs as {user.name}"])
-                yield explained if unit.name in refused else explained.at_most(Severity.NOTE)
+        found = [*access.obstacles(target, user, "r")] or [*access.obstacles(target, user, "w")]
+        for finding in found[:1]:
+            explained = replace(finding, evidence=[*finding.evidence, f"{unit.name} runs as {user.name}"])
+            yield explained if unit.name in refused else explained.at_most(Severity.NOTE)
 
 
 @check(mount=110)
@@ -78,10 +76,9 @@ async def references(ask: Collector, walk: Walk) -> Findings:
         files += [each.path for each in await ask.one(naming(scripts), AS_LOGIN)][:2]
     names = {name for path in files for name in _UNIT_FILE.findall(path)}
     for unit in await ask.one(states(*sorted(names))) if names else ():
-        if unit["ActiveState"] == "failed" or (
-            unit["ActiveState"] == "inactive" and unit["Type"] != "oneshot"
-        ):
-            title = f"{unit.name}, which uses it, is {unit['ActiveState']} and {unit['UnitFileState']}"
+        state = unit["ActiveState"]
+        if state == "failed" or (state == "inactive" and unit["Type"] != "oneshot"):
+            title = f"{unit.name}, which uses it, is {state} and {unit['UnitFileState']}"
             yield note("path-user-down", unit.name, title, [], f"diagnose_service {unit.name}")
     nodes = [found.end for found in (await walk_all(ask, files)).values() if found.end]
     ask.background["Named in"] = [str(node) for node in nodes]

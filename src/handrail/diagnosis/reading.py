@@ -20,9 +20,8 @@ async def texts(ask: Collector, paths: Iterable[str], optional: bool = False) ->
 
     def fact(path: str) -> Fact[list[Excerpt]]:
         def whole(output: Output) -> list[Excerpt]:
-            return (
-                [] if len(output.stdout) > TEXT_BYTES else [Excerpt(path, output.text.removeprefix("\ufeff"))]
-            )
+            too_long = len(output.stdout) > TEXT_BYTES
+            return [] if too_long else [Excerpt(path, output.text.removeprefix("\ufeff"))]
 
         return ask.protected.reading(path, f"head -c {TEXT_BYTES + 1}", whole, TEXT_BYTES + 1)
 

@@ -10,19 +10,17 @@ from handrail.facts.resolver import RESOLVER
 async def resolution(ask: Collector, complained: bool) -> Findings:
     """A host may do without DNS, so its absence counts only once a program has complained."""
     found = await ask.one(RESOLVER, AS_LOGIN)
-    settings = (
-        f"/etc/resolv.conf: nameserver {some(found.servers) or '(none)'}; /etc/nsswitch.conf: {found.sources}"
-    )
+    servers = some(found.servers) or "(none)"
+    settings = f"/etc/resolv.conf: nameserver {servers}; /etc/nsswitch.conf: {found.sources}"
     if found.silent is None and found.servers:
         ask.gap("whether the name servers answer", "bash is not installed.")
     if found.silent:
         dead = len(found.silent) == len(found.servers)
-        title = (
-            "No name server answers" if dead else "Lookups are slowed by a name server that does not answer"
-        )
+        slowed = "Lookups are slowed by a name server that does not answer"
+        title = f"{'No name server answers' if dead else slowed}: {some(found.silent)}"
         step = "Correct /etc/resolv.conf, or restore the server."
         yield (critical if dead else warning)(
-            "name-server-silent", ",".join(found.silent), f"{title}: {some(found.silent)}", [settings], step
+            "name-server-silent", ",".join(found.silent), title, [settings], step
         )
     if found.dead_link:
         title = "/etc/resolv.conf is a dangling link"

@@ -64,6 +64,10 @@ async def processes_of(ask: Collector) -> dict[int, Process]:
     return {p.pid: p for p in table.processes if not is_own(p.unit)} if table else {}
 
 
+async def open_files(ask: Collector) -> list[Held]:
+    return opened.files if (opened := await ask.maybe(OPEN_FILES)) else []
+
+
 def describe(mount: Mount) -> str:
     parts = [f"{mount.target} ({mount.fstype}, {mount.source})"]
     if space := mount.space:
@@ -77,6 +81,10 @@ def shortage(use: disks.Usage | None) -> Severity:
     if not use or not use.total or use.percent < 90 or use.free > PLENTY:
         return Severity.NOTE
     return Severity.CRITICAL if use.percent >= 98 else Severity.WARNING
+
+
+def is_short(mount: Mount) -> bool:
+    return bool(shortage(mount.space) or shortage(mount.inodes))
 
 
 def hung(mount: Mount) -> Finding:
@@ -114,18 +122,16 @@ async def fullness(ask: Collector, mount: Mount, seconds: float = 5) -> Findings
         state = "has run out of inodes" if inodes is Severity.CRITICAL else "is short of inodes"
         users = heaviest(await ask.maybe(counting, FILE_TREES), "inodes")
         title = f"{mount.target} {state}"
-        yield Finding(
-            inodes, "inodes-short", mount.target, title, [*users[:1], *evidence, *users[1:]], remedy
-        )
+        evidence = [*users[:1], *evidence, *users[1:]]
+        yield Finding(inodes, "inodes-short", mount.target, title, evidence, remedy)
     if space and mount.space:
         deleted = [line for extent, line in await deleted_files(ask) if extent.device == mount.device]
         counted = await ask.maybe(counting, FILE_TREES)
         evidence = [*deleted[:2], *heaviest(counted, "bytes")]
         remedy = "Restart the holder of the deleted file to free its space." if deleted else ""
         if counted and not counted.shortfall and not deleted and counted.total.bytes < mount.space.used / 2:
-            below = [
-                m.target for m in await mounts_of(ask) if m is not mount and inside(m.target, mount.target)
-            ]
+            others = (other.target for other in await mounts_of(ask) if other is not mount)
+            below = [target for target in others if inside(target, mount.target)]
             places = ["deleted files that other users hold open"] if not ask.privileged else []
             if below:
                 places.append(f"files hidden beneath a mount point ({some(below)})")
@@ -150,9 +156,7 @@ def heaviest(counted: usage.Usage | None, measure: Measure) -> list[str]:
         own = getattr(share, measure) - sum(part for path, part in named.items() if inside(path, share.path))
         if own * 10 > total:
             named[share.path] = own
-    shares = sorted(
-        (share for share in candidates if share.path in named), key=lambda share: -named[share.path]
-    )
+    shares = sorted((each for each in candidates if each.path in named), key=lambda each: -named[each.path])
     lines = [
         f"{share.path}: {size(share.bytes)}"
         if share in counted.files
@@ -165,18 +169,12 @@ def heaviest(counted: usage.Usage | None, measure: Measure) -> list[str]:
 async def open_extents(ask: Collector) -> list[tuple[Held, Extent]]:
     """This returns deleted files and logs that are held open, each once, the largest first."""
     ask.prefetch(PROCESSES)
-    opened = await ask.maybe(OPEN_FILES)
+    files = [file for file in await open_files(ask) if file.deleted or is_log(file.path)]
     remote = [mount.target for mount in await mounts_of(ask) if mount.hung or mount.fstype.startswith(REMOTE)]
-    held = [
-        file
-        for file in (opened.files if opened else [])
-        if (file.deleted or is_log(file.path)) and not any(inside(file.path, target) for target in remote)
-    ][:3000]
-    sizes = (
-        (await ask.maybe(extents([file.handle for file in held], watch=True), FILE_TREES) or {})
-        if held
-        else {}
-    )
+    held = [file for file in files if not any(inside(file.path, target) for target in remote)][:3000]
+    if not held:
+        return []
+    sizes = await ask.maybe(extents([file.handle for file in held], watch=True), FILE_TREES) or {}
     pairs = [(file, sizes[file.handle]) for file in reversed(held) if file.handle in sizes]
     distinct = {(extent.device, extent.inode): (file, extent) for file, extent in pairs}
     return sorted(distinct.values(), key=lambda pair: -pair[1].bytes)

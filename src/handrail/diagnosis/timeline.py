@@ -27,6 +27,7 @@ _AGO = re.compile(
     r"-?(\d{1,5}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)(?: ago)?"
 )
 _SUDO = re.compile(r"\s*(\S+) : (.*?)(?:TTY=\S+ ; )?PWD=.* ; USER=(\S+) ;.*?COMMAND=(.*)", re.DOTALL)
+_TRANSIENT = re.compile(r"run-(user|credentials|netns|docker|containerd)|var-lib-(docker|containers|kubelet)")
 BURST_GAP, BURST = 10, 8  # so many events of a kind, each within so many seconds of the last, share a line
 # When the reply is full, the oldest events of the first of these kinds go first.
 EXPENDABLE = ("login", "attributes", "started", "reloaded", "stopped", "sudo", "mounted", "edited", "package")
@@ -67,11 +68,8 @@ async def recent_changes(ask: Collector, since: str, own: Sequence[Event]) -> st
         raise HandrailError(
             f"since: that is in the future. The host's time is {now.local(now.now):%F %T %Z}."
         )
-    parts = (
-        history.unit_events(max(start, 1)),
-        history.sudo_commands(max(start, 1)),
-        history.logins(max(start, 1)),
-    )
+    since_epoch = max(start, 1)
+    parts = [read(since_epoch) for read in (history.unit_events, history.sudo_commands, history.logins)]
     ask.prefetch(*parts, history.FIRST_TIME)
     files = await ask.maybe(edited) or []
     changes = await differences(ask, files)
@@ -80,27 +78,23 @@ async def recent_changes(ask: Collector, since: str, own: Sequence[Event]) -> st
         if (read := seen.get(part)) and (read.caveat or len(read.entries) >= history.MOST):
             ask.gap(f"all {part.subject}", read.caveat or "there are too many; ask for a shorter time.")
     units, sudo, logins = (read.entries if (read := seen.get(part)) else [] for part in parts)
+    skew = now.ahead if abs(now.ahead) > 5 else 0
+    own_sessions = {times.get(history.OWN_SESSION), *(e.unit for e in sudo if e.message == "own")}
     events = [
-        *(
-            replace(event, time=event.time + (now.ahead if abs(now.ahead) > 5 else 0), alone=True)
-            for event in own
-        ),
+        *(replace(event, time=event.time + skew, alone=True) for event in own),
         *(Event(c.time, "package", f"{c.verb} {c.name} {c.versions}") for c in seen.get(packages) or []),
         *_file_events(files, changes),
         *_unit_events(units),
         *_sudo_events(sudo),
-        *_login_events(
-            logins, {times.get(history.OWN_SESSION), *(e.unit for e in sudo if e.message == "own")}
-        ),
+        *_login_events(logins, own_sessions),
     ]
     kernel = seen.get(KERNEL_STATE)
     booted = kernel.booted if kernel and not kernel.in_container else 0
     if booted and not any(event.kind == "boot" and event.time > booted for event in events):
         events.append(Event(booted, "boot", "the host started"))
     if (oldest := seen.get(history.FIRST_TIME)) and oldest[0] > start + 60:
-        ask.gap(
-            f"services, logins and sudo before {now.local(oldest[0]):%m-%d %T}", "the journal starts then."
-        )
+        first = f"{now.local(oldest[0]):%m-%d %T}"
+        ask.gap(f"services, logins and sudo before {first}", "the journal starts then.")
     return _as_text(ask, now, start, [event for event in events if event.time >= start])
 
 
@@ -114,12 +108,8 @@ def _file_events(files: list[Edit], changes: dict[str, str]) -> Iterator[Event]:
             if edit.kind == "f" or (edit.kind == "d" and edit.changed > times.get(edit.path, 0) + 2):
                 yield Event(edit.changed, "attributes", f"{edit.path} ({edit.ownership})")
         elif edit.kind != "d":
-            yield Event(
-                edit.written,
-                "edited",
-                edit.path + (" (link)" if edit.kind == "l" else ""),
-                changes.get(edit.path, ""),
-            )
+            what = f"{edit.path} (link)" if edit.kind == "l" else edit.path
+            yield Event(edit.written, "edited", what, changes.get(edit.path, ""))
         elif edit.written > times.get(edit.path, 0) + 2 and edit.path != "/etc":
             yield Event(edit.written, "edited", f"{edit.path}/ (an entry was removed, or it is new)")
 
@@ -134,27 +124,20 @@ def _unit_events(entries: list[Entry]) -> Iterator[Event]:
             booting.append((entry.time - took - 0.05, entry.time))
             yield Event(entry.time, "boot", entry.message)
     for entry in entries:
+        at_boot = any(first <= entry.time <= last for first, last in booting)
         if result := re.search(r"Failed with result '(.*)'", entry.message):
             yield Event(entry.time, "failed", f"{entry.unit} ({result[1]})")
-        elif entry.unit and not any(first <= entry.time <= last for first, last in booting):
-            verb = entry.message.split()[0].lower()
-            if not re.match(
-                r"run-(user|credentials|netns|docker|containerd)|var-lib-(docker|containers|kubelet)",
-                entry.unit,
-            ):
-                yield Event(entry.time, verb, entry.unit)
+        elif entry.unit and not at_boot and not _TRANSIENT.match(entry.unit):
+            yield Event(entry.time, entry.message.split()[0].lower(), entry.unit)
 
 
 def _sudo_events(entries: list[Entry]) -> Iterator[Event]:
     for entry in entries:
         if said := _SUDO.match(entry.message):
             user, refusal, target, command = said.groups()
-            who = (
-                user
-                + (f" as {target}" if target != "root" else "")
-                + (f" ({refusal.strip(' ;')})" if refusal else "")
-            )
-            yield Event(entry.time, "sudo", f"{who}: {command}", alone=True)
+            who = user if target == "root" else f"{user} as {target}"
+            why = f" ({refusal.strip(' ;')})" if refusal else ""
+            yield Event(entry.time, "sudo", f"{who}{why}: {command}", alone=True)
 
 
 def _login_events(entries: list[Entry], own_sessions: set[str | None]) -> Iterator[Event]:
@@ -180,16 +163,10 @@ def _folded(events: list[Event], now: Clock) -> list[Event]:
         again = f" (x{len(more) + 1}{capped}, from {now.local(first.time):%m-%d %T})"
         single.append(replace(more[-1], what=first.what + again) if more else first)
     bursts: list[list[Event]] = []
-    for event in sorted(
-        single, key=lambda event: (event.kind, event.alone or bool(event.detail), event.time)
-    ):
+    for event in sorted(single, key=lambda each: (each.kind, each.alone or bool(each.detail), each.time)):
         last = bursts[-1][-1] if bursts else None
-        if (
-            last
-            and last.kind == event.kind
-            and not (event.alone or event.detail)
-            and event.time - last.time < BURST_GAP
-        ):
+        follows = last and last.kind == event.kind and event.time - last.time < BURST_GAP
+        if follows and not (event.alone or event.detail):
             bursts[-1].append(event)
         else:
             bursts.append([event])
@@ -198,14 +175,9 @@ def _folded(events: list[Event], now: Clock) -> list[Event]:
         names = [event.what for event in reversed(burst)]
         if len(burst) > 4 * BURST and names[0].startswith("/"):  # a package or a restore: say where
             places = Counter("/".join(name.split(" (")[0].split("/")[:3]) for name in names)
-            names = [
-                f"{number} in {place}" if number > 1 else place for place, number in places.most_common()
-            ]
-        folded += (
-            [Event(burst[-1].time, burst[0].kind, f"{len(burst)}: {some(names, BURST)}")]
-            if len(burst) > BURST
-            else burst
-        )
+            names = [f"{times} in {place}" if times > 1 else place for place, times in places.most_common()]
+        shared = Event(burst[-1].time, burst[0].kind, f"{len(burst)}: {some(names, BURST)}")
+        folded += [shared] if len(burst) > BURST else burst
     return sorted(folded, key=lambda event: event.time)
 
 
@@ -226,7 +198,6 @@ def _as_text(ask: Collector, now: Clock, start: float, events: list[Event]) -> s
     period = f"from {now.local(start):%F %T} to {now.local(now.now):%F %T %Z}"
     lines = [f"Changes on {ask.host.name} {period}, oldest first:", *(shown.values() or ["None was seen."])]
     if dropped:
-        lines.append(
-            f"Left out: {count(len(dropped), 'line')} ({', '.join(dict.fromkeys(dropped))}). Give a later `since`."
-        )
+        kinds = ", ".join(dict.fromkeys(dropped))
+        lines.append(f"Left out: {count(len(dropped), 'line')} ({kinds}). Give a later `since`.")
     return "\n".join(lines + gaps)

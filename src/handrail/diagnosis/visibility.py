@@ -69,11 +69,8 @@ class Visibility:
                 return replace(value, unit=self._name(value.unit)) if self.units else value
             case UnitState():
                 triggers = " ".join(map(self._name, value.words("TriggeredBy")))
-                return (
-                    UnitState(value.properties | {"TriggeredBy": triggers})
-                    if self._unit(value.name)
-                    else None
-                )
+                state = UnitState(value.properties | {"TriggeredBy": triggers})
+                return state if self._unit(value.name) else None
             case Entry():
                 return value if self._unit(value.unit) else None
             case Edit():

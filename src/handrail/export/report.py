@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import Any
 
@@ -17,6 +18,10 @@ FILES_NAMED = 20
 LINE_CHARACTERS = 300
 
 
+def concerns(record: Record, hosts: str | None) -> bool:
+    return not hosts or any(fnmatchcase(name, hosts) for name in record.get("host", "").split(","))
+
+
 class Timeline:
     def __init__(self, records: Sequence[Record], mask: Callable[[str], str]) -> None:
         """`records` are oldest first."""
@@ -25,33 +30,18 @@ class Timeline:
 
     def markdown(self, states: dict[str, str], breaks: Sequence[str]) -> str:
         """`states` says what has become of each change, and `breaks` what is wrong with the log."""
-        first, last = (
-            record["time"][:19].replace("T", " ") for record in (self._records[0], self._records[-1])
-        )
-        hosts = sorted(
-            {host for record in self._records for host in record.get("host", "").split(",") if host}
-        )
-        chain = (
-            f"**The audit log is broken:** {'; '.join(breaks[:10])}."
-            if breaks
-            else "The audit log is intact."
-        )
-        lines = [
-            "# Incident timeline",
-            "",
-            f"From {first} to {last} UTC, on {self._list(hosts) or 'no host'}. {chain}",
-        ]
+        first, last = (self._records[end]["time"][:19].replace("T", " ") for end in (0, -1))
+        hosts = {host for record in self._records for host in record.get("host", "").split(",") if host}
+        period = f"From {first} to {last} UTC, on {self._list(sorted(hosts)) or 'no host'}."
+        broken = f"**The audit log is broken:** {'; '.join(breaks[:10])}."
+        lines = ["# Incident timeline", "", f"{period} {broken if breaks else 'The audit log is intact.'}"]
         lines += ["", "## Changes", "", *(list(self._changes(states)) or ["No change was started."])]
         for day, records in groupby(self._records, lambda record: record["time"][:10]):
             lines += ["", f"## {day}", "", *(line for record in records for line in self._entry(record))]
         return "\n".join(lines) + "\n"
 
     def _changes(self, states: dict[str, str]) -> Iterator[str]:
-        starts = {
-            record["change"]: record
-            for record in self._records
-            if "change" in record and record["event"] == "start"
-        }
+        starts = {r["change"]: r for r in self._records if "change" in r and r["event"] == "start"}
         for id, start in starts.items():
             about = self._code(start["description"] or start["script"])
             yield f"- {self._code(id)} on {self._code(start['host'])}, **{states[id]}**: {about}"

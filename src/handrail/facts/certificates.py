@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from handrail.facts.configuration import NOT_IN_FORCE
 from handrail.facts.edits import any_of
-from handrail.facts.fact import Fact
+from handrail.facts.fact import Fact, text_lines
 from handrail.hosts import Output
 
 ENDINGS = (".crt", ".pem", ".cer", ".cert")
@@ -86,13 +86,8 @@ def strange_keys(keys: Iterable[str], certificates: Iterable[str]) -> Fact[list[
             [ -f "$file" ] && public=$(openssl pkey -pubout -passin pass: -in "$file" 2>/dev/null) || continue
             case $known in *"$(echo "$public" | cksum)"*) ;; *) echo "$file" ;; esac
         done"""
-    return Fact(
-        "whether keys match certificates",
-        script,
-        lambda out: out.text.splitlines(),
-        ("openssl",),
-        reveals=("files",),
-    )
+    subject = "whether keys match certificates"
+    return Fact(subject, script, text_lines, ("openssl",), reveals=("files",))
 
 
 def _parse(output: Output) -> Certificates:

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from typing import Literal
 
 from handrail.facts.edits import COPY_PATTERNS, any_of
-from handrail.facts.fact import ANY_CODE, Excerpt, Fact, timed
+from handrail.facts.fact import ANY_CODE, Excerpt, Fact, text_lines, timed
 from handrail.hosts import Output
 
 NOT_IN_FORCE = (
@@ -82,19 +82,17 @@ class TestResult:
 
 def mentions_in(line: str, source: str, number: int = 0) -> Iterator[Mention]:
     line = re.sub(r"(^|\s)#.*", "", line)
-    line = re.sub(
-        r"""(localhost|\d\.\d+)["')]*,? (?:on )?port (?=\d)""", r"\1:", line
-    )  # as curl, ssh and psql put it
+    # curl, ssh and psql write "HOST port 80".
+    line = re.sub(r"""(localhost|\d\.\d+)["')]*,? (?:on )?port (?=\d)""", r"\1:", line)
     key = "".join(re.findall(r"[\w.-]+", line)[:1])
     for path in PATH.findall(line):
         yield Mention("path", path, key, source, number)
     listens, connects = _LISTENS.search(line), _CONNECTS.search(line)
     for host, port in [*_ADDRESS.findall(line), *(("", port) for port in _PORT.findall(line))]:
         if 0 < int(port) < 65536 and (listens or connects or not host or "." in host or host == "localhost"):
-            kind: Literal["listen", "connect", "port"] = (
-                "listen" if listens else "connect" if connects else "port"
+            yield Mention(
+                "listen" if listens else "connect" if connects else "port", port, key, source, number, host
             )
-            yield Mention(kind, port, key, source, number, host)
 
 
 def mentions(roots: Iterable[str]) -> Fact[list[Mention]]:
@@ -111,12 +109,7 @@ def naming(paths: Iterable[str]) -> Fact[list[Excerpt]]:
     script = f"""{timed(1)} find /etc /usr/local/bin /usr/local/sbin -xdev \\
         {any_of("-name", (*NOT_IN_FORCE, *_NOT_SETTINGS))} -prune -o -type f -size -200k \\
         -exec grep -sIlwF {patterns} -- {{}} + 2>/dev/null | head -n 20"""
-    return Fact(
-        "the files that name it",
-        script,
-        lambda output: [*map(Excerpt, output.text.splitlines())],
-        requires=("find",),
-    )
+    return Fact("the files that name it", script, lambda out: [*map(Excerpt, text_lines(out))], ("find",))
 
 
 def _parse(output: Output) -> list[Mention]:

@@ -49,15 +49,13 @@ class File:
     def from_line(self, line: int, size: int) -> Fact[Part]:
         """This reads at least `size` bytes. `head` leaves a file's offset just after the last line that it prints."""
         marker, size = secrets.token_hex(12), size + CONTEXT_BYTES
-        before = (
-            f"head -n {line - 1} | tail -c {_BEFORE_BYTES} | tail -n {CONTEXT_LINES}; " if line > 1 else ""
-        )
+        before = f"head -n {line - 1} | tail -c {_BEFORE_BYTES} | tail -n {CONTEXT_LINES}; "
 
         def parse(output: Output) -> Part:
             context, _, data = output.stdout.partition(marker.encode())
             return self._part(context, data, size)
 
-        reader = f"{before}printf {marker}; exec head -c {size + 1}"
+        reader = f"{before if line > 1 else ''}printf {marker}; exec head -c {size + 1}"
         return self.protected.reading(self.path, reader, parse, _BEFORE_BYTES + size + 100)
 
     def lines(self, count: int, last: bool) -> Fact[Part]:
@@ -96,9 +94,8 @@ class File:
             if sure < first and size == MAX_BYTES:
                 raise Unavailable("cut", "its lines are too long to search. Use start_line.", self.path)
             if time.monotonic() > deadline:
-                raise Unavailable(
-                    "timeout", "the search took too long. Give start_line and end_line.", self.path
-                )
+                reason = "the search took too long. Give start_line and end_line."
+                raise Unavailable("timeout", reason, self.path)
             first, size = max(first, sure + 1), min(size * 4, MAX_BYTES)
 
     def _around(

@@ -37,9 +37,8 @@ def _parse_tables(output: Output) -> list[Table]:
             if setting := re.match(r"""\s*PATH\s*=\s*["']?([^"'\s]*)""", line):
                 search_path = setting[1]
             elif job := _JOB.match(line):
-                fields = (
-                    job[1].split(None, 1) if path.startswith("/etc/") else [path.rpartition("/")[2], job[1]]
-                )
+                own_table = not path.startswith("/etc/")
+                fields = [path.rpartition("/")[2], job[1]] if own_table else job[1].split(None, 1)
                 user, command = [*fields, "", ""][:2]
                 jobs.append(Job(number, user, command, search_path))
         tables.append(Table(path, owner, int(mode, 8), jobs, text.endswith("\n"), "debian" in found))

@@ -98,11 +98,8 @@ def _parse_mounts(output: Output, one: bool = False) -> list[Mount]:
         fstype, source, more_options = (decode(_unescaped(field)) for field in shared.split(b" ", 2))
         if fstype in _PSEUDO and not one:
             continue
-        row = (
-            rows.get(target)
-            or rows.get(_CONTROL.sub(b"?", target))
-            or rows.get(_UNPRINTABLE.sub(b"?", target))
-        )
+        spellings = (target, _CONTROL.sub(b"?", target), _UNPRINTABLE.sub(b"?", target))
+        row = next(filter(None, map(rows.get, spellings)), None)
         if one and not row:
             continue
         space, inodes = (_usage(row[:3]), _usage(row[3:])) if row else (None, None)

@@ -76,10 +76,8 @@ def _parse_edits(output: Output) -> list[Edit]:
     files = {}
     for tag in ("copy", "changed", "written"):
         for kind, written, changed, owner, mode, path in (row.split(" ", 5) for row in found[tag]):
-            files[path] = (
-                tag,
-                Edit(path, kind, float(written), float(changed), f"{owner} {mode}", tag == "written"),
-            )
+            edit = Edit(path, kind, float(written), float(changed), f"{owner} {mode}", tag == "written")
+            files[path] = tag, edit
     copies = {
         path: named[1]
         for path in sorted(files, key=lambda path: files[path][1].written)

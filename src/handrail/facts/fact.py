@@ -75,9 +75,8 @@ class Fact(Generic[T_co]):
         except Unavailable as missing:
             return Unavailable(missing.cause, missing.reason, self.subject)
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
-            return Unavailable(
-                "failed", "the host answered in a form that handrail does not know.", self.subject
-            )
+            reason = "the host answered in a form that handrail does not know."
+            return Unavailable("failed", reason, self.subject)
 
     def _check(self, output: Output) -> None:
         if output.code is None or (output.code in TIMED_OUT and output.code not in self.codes):
@@ -112,6 +111,10 @@ def timed(seconds: float) -> str:
 def within(seconds: float, script: str) -> str:
     """This does what `timed` does, for a whole script."""
     return f"{timed(seconds)} sh -c {shlex.quote(script)}"
+
+
+def text_lines(output: Output) -> list[str]:
+    return output.text.splitlines()
 
 
 def failure(output: Output) -> Unavailable:

@@ -46,15 +46,14 @@ def _parse(output: Output) -> Kernel:
     now, uptime = map(float, files["time"][0].split())
     arrays = re.findall(r"^md.*\n.*\[U*_[U_]*\]", "\n".join(files.get("mdstat", [])), re.MULTILINE)
     rows = (line.replace("\\040", "\0").split() for line in files.get("fstab", []))
+    entries = (row for row in rows if len(row) > 2 and row[0][0] != "#")
     return Kernel(
         tables={name: pair for name, pair in tables.items() if pair[1]},
         uptime=uptime,
         booted=now - uptime,
         in_container="container" in files,
         degraded_arrays={array.split()[0]: " ".join(array.split()) for array in arrays},
-        fstab=[
-            [word.replace("\0", " ") for word in row] for row in rows if len(row) > 2 and row[0][0] != "#"
-        ],
+        fstab=[[word.replace("\0", " ") for word in row] for row in entries],
         logins_barred_by="".join(files.get("bar", [])[:1]),
     )
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from handrail.facts.fact import ANY_CODE, Fact
+from handrail.facts.fact import ANY_CODE, Fact, text_lines
 from handrail.facts.tagged import section, sections
 from handrail.hosts import Output
 
@@ -31,13 +31,11 @@ def _parse(output: Output) -> list[Lock]:
     paths = dict(re.findall(r"^(\S+) (/.*)", found["links"], re.MULTILINE))
     waiting = re.findall(rf" (\d+) {_FILE}", found["waiting"])
     locks: dict[str, Lock] = {}
-    for pid, number, file in re.findall(
-        rf"^/proc/(\d+)/fdinfo/(\d+):.* {_FILE}", found["held"], re.MULTILINE
-    ):
+    held = re.findall(rf"^/proc/(\d+)/fdinfo/(\d+):.* {_FILE}", found["held"], re.MULTILINE)
+    for pid, number, file in held:
         if path := paths.get(f"/proc/{pid}/fd/{number}"):
-            locks.setdefault(
-                file, Lock(path, int(pid), tuple(int(p) for p, wanted in waiting if wanted == file))
-            )
+            waiters = tuple(int(waiter) for waiter, wanted in waiting if wanted == file)
+            locks.setdefault(file, Lock(path, int(pid), waiters))
     return list(locks.values())
 
 
@@ -60,4 +58,4 @@ def stale_pid_files(paths: Iterable[str]) -> Fact[list[str]]:
         pid=$(head -c 20 -- "$file" | sed -n '1s/^ *\\([0-9][0-9]*\\) *$/\\1/p')
         [ -n "$pid" ] && [ -d /proc/1 ] && [ ! -d "/proc/$pid" ] && echo "$file"
     done"""
-    return Fact("PID files", script, lambda output: output.text.splitlines(), codes=ANY_CODE, reveals=())
+    return Fact("PID files", script, text_lines, codes=ANY_CODE, reveals=())

@@ -31,18 +31,15 @@ def page(name: str) -> Fact[str]:
     if not (found := _PAGE.fullmatch(name.strip())):
         raise HandrailError(f"{name[:80]!r} is not a manual page's name. Give one like `df` or `fstab(5)`.")
     section = found[1] or found[3]
-    man = join(
-        ["man", "--no-hyphenation", "--no-justification", "--", *([section] if section else []), found[2]]
-    )
+    man = join(["man", "--no-hyphenation", "--no-justification", "--", *filter(None, [section, found[2]])])
     script = f"""unset MANOPT MAN_KEEP_FORMATTING; MANWIDTH=2000 {man}; code=$?
 [ $code != {NOT_FOUND} ] || man -k -- {quote(found[2])} 2>/dev/null | head -n 10; exit $code"""
 
     def parse(output: Output) -> str:
         if output.code == NOT_FOUND:
             related = f"Related pages:\n{output.text}" if output.text else "Try the program's --help."
-            raise Unavailable(
-                "missing", f"it is not installed, or its package came without documentation. {related}"
-            )
+            reason = f"it is not installed, or its package came without documentation. {related}"
+            raise Unavailable("missing", reason)
         if not output.text.strip():
             raise Unavailable("failed", f"man printed nothing. {output.error[-300:]}")
         return output.text

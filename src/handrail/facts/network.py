@@ -10,6 +10,7 @@ from handrail.facts.fact import ANY_CODE, Fact, failure
 from handrail.hosts import Output
 
 MAX_ROUTES = 2000  # a router can have a million
+_COUNTED = ("bytes", "packets", "errors", "dropped")
 _RESOLVERS = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 _AUTOMATIC = re.compile(r"table local|^(local|broadcast|multicast|anycast) |^(fe80::/64|ff00::/8|::1) ")
 
@@ -36,19 +37,12 @@ class Interface:
 
 
 def _parse_interfaces(output: Output) -> list[Interface]:
-    return [
-        _interface(link) for link in json.loads(output.stdout.decode(errors="replace"), strict=False) if link
-    ]
+    links = json.loads(output.stdout.decode(errors="replace"), strict=False)
+    return [_interface(link) for link in links if link]
 
 
 def _interface(link: dict[str, Any]) -> Interface:
     counters = link.get("stats64") or link.get("stats")
-    received, sent = (
-        Traffic(*(int(counters[way][name]) for name in ("bytes", "packets", "errors", "dropped")))
-        if counters
-        else None
-        for way in ("rx", "tx")
-    )
     return Interface(
         name=link["ifname"],
         state=link.get("operstate", "UNKNOWN"),
@@ -57,8 +51,8 @@ def _interface(link: dict[str, Any]) -> Interface:
         mac=link.get("address", "") if link.get("link_type") != "loopback" else "",
         master=link.get("master", ""),
         addresses=tuple(_address(found) for found in link.get("addr_info", ()) if "local" in found),
-        received=received,
-        sent=sent,
+        received=Traffic(*(int(counters["rx"][name]) for name in _COUNTED)) if counters else None,
+        sent=Traffic(*(int(counters["tx"][name]) for name in _COUNTED)) if counters else None,
     )
 
 

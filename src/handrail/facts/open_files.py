@@ -72,9 +72,8 @@ def _parse(output: Output) -> OpenFiles:
     for line in output.text.split("\n")[:-1]:
         if line.startswith("file"):
             _, pid, number, path = line.split(" ", 3)
-            found.files.append(
-                Held(int(pid), int(number), path.removesuffix(DELETED), path.endswith(DELETED))
-            )
+            deleted = path.endswith(DELETED)
+            found.files.append(Held(int(pid), int(number), path.removesuffix(DELETED), deleted))
         else:
             _, pid, used, limit, most, kind = line.split(" ", 5)
             found.counts[int(pid)] = Descriptors(int(used), int(float(limit)), f"{most} x {kind}")

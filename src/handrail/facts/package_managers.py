@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from shlex import quote
 
-from handrail.facts.fact import Fact, failure
+from handrail.facts.fact import Fact, failure, text_lines
 from handrail.hosts import Output
 
 Package = dict[str, str]  # in the order in which it is shown; `Package` and `Version` are always there
@@ -51,17 +52,12 @@ def parse_changes(output: Output) -> list[ModifiedFile]:
 
 def _parse_packages(output: Output) -> list[Package]:
     """This parses paragraphs of `Name: value` lines. Exit code 1 is also how both say that there is no such package."""
-    if output.code and re.search(
-        r"^(?:dpkg-query: )?error(?!: file .*: No such file)", output.error, re.MULTILINE
-    ):
+    broken = re.search(r"^(?:dpkg-query: )?error(?!: file .*: No such file)", output.error, re.MULTILINE)
+    if output.code and broken:
         raise failure(output)
     paragraphs = (re.findall(r"^([A-Z]\w+): (.+)", text, re.MULTILINE) for text in output.text.split("\n\n"))
     packages = [{name: value for name, value in fields if value != "(none)"} for fields in paragraphs]
-    return [
-        package
-        for package in packages
-        if "Version" in package and "not-installed" not in package.get("State", "")
-    ]
+    return [each for each in packages if "Version" in each and "not-installed" not in each.get("State", "")]
 
 
 def _names(output: Output) -> list[str]:
@@ -77,6 +73,9 @@ done
 """
 
 
+_query = partial(Fact, codes=(0, 1))
+
+
 def _verify(command: str) -> Fact[list[ModifiedFile]]:
     return Fact("which files changed", f"timeout {VERIFY_SECONDS} {command}", parse_changes, codes=range(100))
 
@@ -89,6 +88,9 @@ _RPM_FORMAT = (
     + r"Architecture: %{ARCH}\nSummary: %{SUMMARY}\nInstalled: %{INSTALLTIME:date}\nVendor: %{VENDOR}\n"
     r"Source: %{SOURCERPM}\nSignature: %|RSAHEADER?{%{RSAHEADER:pgpsig}}:{%|DSAHEADER?{%{DSAHEADER:pgpsig}}|}|\n"
 )
+_RPM_OWNER = f"""for known; do rpm -qf --qf '{_RPM_NAME}\\n' -- "$known" && break; done"""
+_RPM_SHOW = f"rpm -q --qf '{_RPM_FORMAT}\\n' --"
+_RPM_LIST = f"rpm -qa --nodigest --nosignature --qf '{_RPM_NAME}\\n' --"
 # What dnf 4 (RHEL 8, 9 and 10) calls from_repo. dnf itself would write its log, and its plugins may call out.
 _DNF_HISTORY = """
 import os, sqlite3, sys
@@ -104,43 +106,29 @@ for package in sys.stdin:
 """
 
 
-def _rpm(subject: str, script: str, parse: Callable[[Output], list[str]]) -> Fact[list[str]]:
-    return Fact(subject, script, parse, codes=(0, 1))
-
-
 def _rpm_origin(name: str) -> Fact[list[str]]:
     script = f"""[ -e /var/lib/dnf/history.sqlite ] || {{ echo 'dnf has no history in /var/lib/dnf' >&2; exit 1; }}
 found=$(rpm -q --qf '%{{NAME}} %{{VERSION}} %{{RELEASE}} %{{ARCH}}\\n' -- {quote(name)}) || exit 0
 python=/usr/libexec/platform-python; [ -x $python ] || python=python3
 echo "$found" | $python -I -S -c {quote(_DNF_HISTORY)}"""
-    return Fact("the origin", script, lambda output: output.text.splitlines())
+    return Fact("the origin", script, text_lines)
 
 
 RPM = Manager(
-    owners=lambda path: _rpm(
-        "the owner",
-        f"""{_spellings(path)}for known; do rpm -qf --qf '{_RPM_NAME}\\n' -- "$known" && break; done""",
-        _names,
-    ),
-    installed=lambda name: Fact(
-        "the package", f"rpm -q --qf '{_RPM_FORMAT}\\n' -- {quote(name)}", _parse_packages, codes=(0, 1)
-    ),
-    similar=lambda name: _rpm(
-        "similar names",
-        f"rpm -qa --nodigest --nosignature --qf '{_RPM_NAME}\\n' -- {quote(f'*{name}*')}",
-        _names,
-    ),
+    owners=lambda path: _query("the owner", _spellings(path) + _RPM_OWNER, _names),
+    installed=lambda name: _query("the package", f"{_RPM_SHOW} {quote(name)}", _parse_packages),
+    similar=lambda name: _query("similar names", f"{_RPM_LIST} {quote(f'*{name}*')}", _names),
     origin=_rpm_origin,
-    changes=lambda name: _verify(
-        f"rpm -V --nodeps --noscripts -- {quote(name)}"
-    ),  # packages can bring scripts
+    # Packages can bring scripts.
+    changes=lambda name: _verify(f"rpm -V --nodeps --noscripts -- {quote(name)}"),
 )
 
 # dpkg
 
-_DPKG_FORMAT = (
+_DPKG_SHOW = (
+    r"dpkg-query -W -f '"
     r"Package: ${binary:Package}\nVersion: ${Version}\nArchitecture: ${Architecture}\nSummary: ${binary:Summary}\n"
-    r"State: ${Status}\nMaintainer: ${Maintainer}\nSource: ${source:Package}\n\n"
+    r"State: ${Status}\nMaintainer: ${Maintainer}\nSource: ${source:Package}\n\n' --"
 )
 
 
@@ -170,12 +158,8 @@ apt-cache "$@" -o APT::Cmd::Pattern-Only=true policy -- {quote(name)}"""
 
 DPKG = Manager(
     owners=_dpkg_owners,
-    installed=lambda name: Fact(
-        "the package", f"dpkg-query -W -f '{_DPKG_FORMAT}' -- {quote(name)}", _parse_packages, codes=(0, 1)
-    ),
-    similar=lambda name: Fact(
-        "similar names", f"dpkg-query -W -f '{_DPKG_FORMAT}' -- {quote(f'*{name}*')}", _names, codes=(0, 1)
-    ),
+    installed=lambda name: _query("the package", f"{_DPKG_SHOW} {quote(name)}", _parse_packages),
+    similar=lambda name: _query("similar names", f"{_DPKG_SHOW} {quote(f'*{name}*')}", _names),
     origin=_apt_origin,
     changes=lambda name: _verify(f"dpkg --verify -- {quote(name)}"),
 )

@@ -14,14 +14,10 @@ _DNF = re.compile(
     r"^(\S+) \w+ (Installed|Upgraded?|Downgraded?|Reinstall|Erased?): (\S+)-([^-\s]+-[^-\s]+)\.\w+$", re.M
 )
 _VERBS = {
-    **{"install": "installed", "upgrade": "upgraded", "remove": "removed", "purge": "removed"},
-    **{
-        "Installed": "installed",
-        "Upgrade": "upgraded",
-        "Downgrade": "downgraded",
-        "Reinstall": "reinstalled",
-    },
-    **{"Erase": "removed", "Erased": "removed"},
+    **dict.fromkeys(("install", "Installed"), "installed"),
+    **dict.fromkeys(("upgrade", "Upgrade"), "upgraded"),
+    **dict.fromkeys(("remove", "purge", "Erase", "Erased"), "removed"),
+    **{"Downgrade": "downgraded", "Reinstall": "reinstalled"},
 }
 SAME_TRANSACTION = 3600  # seconds between rpm's date for a package and dnf's
 
@@ -43,14 +39,10 @@ def package_changes(since: str) -> Fact[list[PackageChange]]:
     dnf = """cat $(find /var/log/dnf.rpm.log* -newermt "@$since") </dev/null | grep -aE '^[^ ]+ [A-Z]+ [A-Za-z]+: '"""
     rpm = """[ -n "$(find /var/lib/rpm/ -newermt "@$since" -print -quit)" ] &&
         rpm -qa --nodigest --nosignature --qf '%{INSTALLTIME} %{NAME} %{VERSION}-%{RELEASE}\\n'"""
-    script = (
-        f'since=$(date -d {shlex.quote(since)} +%s); day=$(date -d "@$since" +%F)\n'
-        + section("since", "echo $since")
-        + section(
-            "known", "[ -r /var/log/dpkg.log ] || [ -r /var/log/dpkg.log.1 ] || command -v rpm && echo yes"
-        )
-        + "".join(map(section, ("dpkg", "dnf", "rpm"), (dpkg, dnf, rpm)))
-    )
+    known = "[ -r /var/log/dpkg.log ] || [ -r /var/log/dpkg.log.1 ] || command -v rpm && echo yes"
+    parts = {"since": "echo $since", "known": known, "dpkg": dpkg, "dnf": dnf, "rpm": rpm}
+    script = f'since=$(date -d {shlex.quote(since)} +%s); day=$(date -d "@$since" +%F)\n'
+    script += "".join(section(tag, part) for tag, part in parts.items())
     return Fact("package changes", script, _parse, reveals=())
 
 
@@ -58,12 +50,10 @@ def _parse(output: Output) -> list[PackageChange]:
     found = sections(output)
     if not found["known"]:
         raise Unavailable("missing", "there is neither a dpkg log nor rpm.")
-    changes = [
-        PackageChange(
-            int(time), _VERBS[verb], name, " -> ".join(v for v in dict.fromkeys(pair) if v != "<none>")
-        )
-        for time, verb, name, *pair in _DPKG.findall(found["dpkg"])
-    ]
+    changes = []
+    for time, verb, name, *pair in _DPKG.findall(found["dpkg"]):
+        versions = " -> ".join(version for version in dict.fromkeys(pair) if version != "<none>")
+        changes.append(PackageChange(int(time), _VERBS[verb], name, versions))
     logged = _from_dnf(found["dnf"])
     times = {change.name: change.time for change in logged}
     for time, name, version in map(str.split, found["rpm"].splitlines()):

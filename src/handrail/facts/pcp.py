@@ -75,9 +75,8 @@ def metrics(prefix: str | None) -> Fact[dict[str, str]]:
 
     def parse(output: Output) -> dict[str, str]:
         if f"{prefix}: Unknown metric name" in output.error:
-            raise Unavailable(
-                "missing", f"nothing named {prefix} is recorded. Leave prefix out to see what is."
-            )
+            reason = f"nothing named {prefix} is recorded. Leave prefix out to see what is."
+            raise Unavailable("missing", reason)
         if output.code:
             raise failure(output)
         return dict(re.findall(r"^([A-Za-z][\w.]*)(?: \[(.*)\]| .*)?$", output.text, re.MULTILINE))

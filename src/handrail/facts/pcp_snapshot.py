@@ -65,9 +65,8 @@ def _fetched(text: str) -> dict[str, dict[str, str]]:
 def parse_live(output: Output) -> Snapshot:
     values = _fetched(output.text)
     if "kernel.all.uptime" not in values:
-        raise Unavailable(
-            "failed", f"{failure(output).reason} Start pmcd, or give a timestamp to read the archives."
-        )
+        remedy = "Start pmcd, or give a timestamp to read the archives."
+        raise Unavailable("failed", f"{failure(output).reason} {remedy}")
     uptime = float(values["kernel.all.uptime"][""])
     divisors = dict.fromkeys(LEVELS, 1.0) | dict.fromkeys(COUNTERS, uptime)
     divisors |= dict.fromkeys(TIME_COUNTERS, uptime * 1000)
@@ -92,9 +91,8 @@ def averaged(samples: Sequence[Sample], step: timedelta) -> Snapshot:
             snapshot.texts.setdefault(metric, {})[instance] = found[-1]
         else:
             mean = sum(map(float, found)) / len(found)
-            snapshot.numbers.setdefault(metric, {})[instance] = mean / (
-                1000 if metric in TIME_COUNTERS else 1
-            )
+            scale = 1000 if metric in TIME_COUNTERS else 1
+            snapshot.numbers.setdefault(metric, {})[instance] = mean / scale
     return snapshot
 
 

@@ -59,9 +59,8 @@ class Node:
         if self.unread_acl:
             extras.append("has an ACL")
         extras += [{"i": "immutable", "a": "append-only"}[flag] for flag in self.attributes]
-        return " ".join(
-            [self.path, f"{self.owner}:{self.group} {self.mode:04o}", *extras, self.label]
-        ).strip()
+        ownership = f"{self.owner}:{self.group} {self.mode:04o}"
+        return " ".join([self.path, ownership, *extras, self.label]).strip()
 
 
 @dataclass(frozen=True)
@@ -125,13 +124,8 @@ def walks(paths: Iterable[str]) -> Fact[dict[str, Walk]]:
             for name, path, real in zip(given, tidy, found["real"], strict=True)
         }
 
-    return Fact(
-        "modes and owners",
-        f"set -- {shlex.join(tidy)}{_WALK}{_EXTRAS}",
-        parse,
-        requires=("find",),
-        reveals=(),
-    )
+    script = f"set -- {shlex.join(tidy)}{_WALK}{_EXTRAS}"
+    return Fact("modes and owners", script, parse, requires=("find",), reveals=())
 
 
 def account(name: str) -> Fact[Account | None]:
@@ -149,14 +143,10 @@ def account(name: str) -> Fact[Account | None]:
 
 
 def group_exists(name: str) -> Fact[bool]:
-    script = f"getent group -- {shlex.quote(name)}"
-    return Fact(
-        f"the group {name}",
-        script,
-        lambda output: not output.code or name.isdecimal(),
-        codes=(0, 2),
-        reveals=(),
-    )
+    def parse(output: Output) -> bool:
+        return not output.code or name.isdecimal()
+
+    return Fact(f"the group {name}", f"getent group -- {shlex.quote(name)}", parse, codes=(0, 2), reveals=())
 
 
 def _prefixes(path: str) -> list[str]:
@@ -170,14 +160,12 @@ def _nodes(found: dict[str, list[str]]) -> dict[str, Node]:
         name = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), name)
         acls[name] = tuple(line for line in lines if line and not line.startswith(("#", "default:")))
     marked = set(re.findall(r"^\S{10}\+ [^/]*(/.*)", "".join(found["marked"]), re.MULTILINE))
-    flags = {
-        name: bits for bits, name in re.findall(r"^(\S+) (/.*)", "".join(found["attributes"]), re.MULTILINE)
-    }
+    attributes = re.findall(r"^(\S+) (/.*)", "".join(found["attributes"]), re.MULTILINE)
+    flags = {name: bits for bits, name in attributes}
     nodes = {}
     for record, target in zip(found["node"], found["link"], strict=True):
-        access, kind, mode, uid, gid, owner, group, size, modified, changed, label, path = record.split(
-            "\t", 11
-        )
+        fields = record.split("\t", 11)
+        access, kind, mode, uid, gid, owner, group, size, modified, changed, label, path = fields
         nodes[path] = Node(
             *(path, kind, int(mode, 8), int(uid), int(gid), owner, group),
             *(int(size), float(modified), float(changed), label, target),

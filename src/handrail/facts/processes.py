@@ -168,9 +168,8 @@ def _parse_table(output: Output) -> Table:
     counts = re.match(rb"[^\0]*\0states([^\0]*)", output.stdout)
     states = Counter(process.state for process in found)
     if counts:
-        states = Counter(
-            {state.decode(): int(count) for state, count in re.findall(rb"(\w)=(\d+)", counts[1])}
-        )
+        pairs = re.findall(rb"(\w)=(\d+)", counts[1])
+        states = Counter({state.decode(): int(count) for state, count in pairs})
     shells = {process.session for process in found if _LIFELINE in "".join(process.arguments[2:3])}
     own = {p.pid: p.state for p in found if p.session in shells and p.name in ("sh", "cat") and p.cpu < 50}
     return Table(

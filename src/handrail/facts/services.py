@@ -57,18 +57,14 @@ class UnitState:
         return self[name].split()
 
     def programs(self, name: str) -> list[Program]:
-        return [
-            Program(path, line, lax == "yes", int(code))
-            for path, line, lax, code in _COMMAND.findall(self[name])
-        ]
+        found = _COMMAND.findall(self[name])
+        return [Program(path, line, lax == "yes", int(code)) for path, line, lax, code in found]
 
     @property
     def environment_files(self) -> dict[str, bool]:
         """This says whether each may be missing. systemd 239 prints the name in the singular."""
-        listed = re.findall(
-            r"(/.*) \(ignore_errors=(\w+)\)", self["EnvironmentFiles"] or self["EnvironmentFile"]
-        )
-        return {path: lax == "yes" for path, lax in listed}
+        listed = self["EnvironmentFiles"] or self["EnvironmentFile"]
+        return {path: lax == "yes" for path, lax in re.findall(r"(/.*) \(ignore_errors=(\w+)\)", listed)}
 
     @property
     def files(self) -> list[str]:

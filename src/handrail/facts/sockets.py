@@ -110,15 +110,12 @@ def _ss_rows(text: str) -> Iterator[tuple[list[str], dict[str, str]]]:
 
 
 def _netstat_rows(text: str) -> Iterator[tuple[list[str], dict[str, str]]]:
-    for protocol, received, unsent, address, port, peer, peer_port, state, uid, inode in _NETSTAT.findall(
-        text
-    ):
+    for row in _NETSTAT.findall(text):
+        protocol, received, unsent, address, port, peer, peer_port, state, uid, inode = row
         address, peer = (f"[{end}]" if ":" in end else end for end in (address, peer))
         state = _AS_SS_SAYS.get(state, state.replace("_", "-"))
-        yield (
-            [protocol, state, received, unsent, address, port, f"{peer}:{peer_port}"],
-            {"uid": uid, "ino": inode},
-        )
+        details = {"uid": uid, "ino": inode}
+        yield [protocol, state, received, unsent, address, port, f"{peer}:{peer_port}"], details
 
 
 SOCKETS = _fact("the sockets", "a")

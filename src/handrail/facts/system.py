@@ -64,13 +64,10 @@ def _parse_reboot(output: Output) -> str:
         return "an update asked for it (/run/reboot-required)"
     if "container" in found:
         return ""
-    versions = (
-        re.fullmatch(r"/boot/vmlinuz-(\d+\.\d.*)|/lib/modules/(\d+\.\d.*)/vmlinuz", path) for path in found
-    )
-    installed = [match[1] or match[2] for match in versions if match]
-    newest = max(
-        (name for name in installed if _flavour(name) == _flavour(running)), key=_numbers, default=running
-    )
+    image = re.compile(r"/boot/vmlinuz-(\d+\.\d.*)|/lib/modules/(\d+\.\d.*)/vmlinuz")
+    installed = [match[1] or match[2] for match in map(image.fullmatch, found) if match]
+    alike = (name for name in installed if _flavour(name) == _flavour(running))
+    newest = max(alike, key=_numbers, default=running)
     return f"kernel {newest} is installed" if _numbers(newest) > _numbers(running) else ""
 
 

@@ -63,11 +63,6 @@ def unit_of(cgroups: str) -> str:
     return found[1] if found else ""
 
 
-def listing(options: str) -> Fact[list[Unit]]:
-    script = f"systemctl list-units --plain --full --no-pager {options}"
-    return Fact("systemd's units", script, _parse_listing, ("systemctl",))
-
-
 def _parse_listing(output: Output) -> list[Unit]:
     header, *rows = output.text.partition("\n\n")[0].split("\n")
     if "0 loaded units" in header:
@@ -108,20 +103,15 @@ def status(unit: str) -> Fact[str]:
 
 def _parse_status(output: Output) -> str:
     if output.stdout.strip():
-        warnings = re.findall(
-            r"^Warning: .*", output.error, re.MULTILINE
-        )  # such as that its file has changed
-        hidden = (
-            [f"[Its log lines are hidden from this login. {journal.REMEDY}]"]
-            if journal.is_hidden(output)
-            else []
-        )
-        return "\n".join([output.text.rstrip(), *warnings, *hidden])
+        # It warns, for example, that the unit's file has changed.
+        lines = [output.text.rstrip(), *re.findall(r"^Warning: .*", output.error, re.MULTILINE)]
+        if journal.is_hidden(output):
+            lines.append(f"[Its log lines are hidden from this login. {journal.REMEDY}]")
+        return "\n".join(lines)
     if "could not be found" in output.error or not output.code:  # a glob may match nothing
         raise Unavailable("failed", "there is no such unit. list_services names those that are loaded.")
     raise failure(output)
 
 
-SERVICES = listing("--type=service --all")
-UNITS = listing("--all")
-FAILED = listing("--state=failed")
+_LIST = "systemctl list-units --plain --full --no-pager --type=service --all"
+SERVICES = Fact("systemd's units", _LIST, _parse_listing, ("systemctl",))

@@ -56,12 +56,9 @@ class Quota:
 
 def usage(directory: str, seconds: float) -> Fact[Usage]:
     """This stays on one file system, and gives what it has counted when time is up."""
-    walk = (
-        f"timeout {seconds} find {shlex.quote(directory)} -xdev -ignore_readdir_race -printf '%b %n %y %p\\0'"
-    )
-    script = (
-        f"{{ {walk} 2>/dev/null; printf '\\0end %s\\0' $?; }} | tr '\\n\\0' '?\\n' | grep -a . | awk '{_SUM}'"
-    )
+    walk = f"find {shlex.quote(directory)} -xdev -ignore_readdir_race -printf '%b %n %y %p\\0'"
+    script = f"{{ timeout {seconds} {walk} 2>/dev/null; printf '\\0end %s\\0' $?; }}"
+    script += f" | tr '\\n\\0' '?\\n' | grep -a . | awk '{_SUM}'"
 
     def parse(output: Output) -> Usage:
         head, *lines = output.text.split("\n")[:-1]

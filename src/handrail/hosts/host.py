@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from handrail.errors import ConnectionLostError, HostError
 from handrail.hosts import ssh
-from handrail.hosts.connectors import Connector, LocalConnector, SshConnector
+from handrail.hosts.connectors import LocalConnector, SshConnector
 from handrail.hosts.frames import Command, Exchange, Output
 from handrail.hosts.pool import Pool
 from handrail.hosts.reserved import ReservedShell
@@ -139,9 +139,8 @@ class Host:
     def _end(self) -> None:
         self._calls -= 1
         if not self._calls:
-            self._idle_timer = asyncio.get_running_loop().call_later(
-                self.settings.idle_timeout, self._disconnect
-            )
+            loop = asyncio.get_running_loop()
+            self._idle_timer = loop.call_later(self.settings.idle_timeout, self._disconnect)
 
     def _disconnect(self) -> None:
         self._hosts.forget(self)
@@ -185,13 +184,11 @@ class Hosts:
         return task
 
     def new_pool(self, host: Host) -> Pool:
-        connector: Connector
         if host.name == LOCALHOST:
-            connector = LocalConnector(host.name)
+            pool = Pool(LocalConnector(host.name))
         else:
             socket = Path(self._sockets.name, secrets.token_hex(4)) if self._sockets else None
-            connector = SshConnector(host.name, host.identity, socket, self.settings)
-        pool = Pool(connector.open_shell, connector.close_shell)
+            pool = Pool(SshConnector(host.name, host.identity, socket, self.settings))
         self._pools = {pool, *(old for old in self._pools if old.connected or not old.retired)}
         return pool
 

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
 
 from handrail.errors import HostError
+from handrail.hosts.connectors import Connector
 from handrail.hosts.shell import Shell
 
 MAX_SHELLS = 64
@@ -13,11 +13,9 @@ PATIENCE = 0.05  # seconds to wait for a busy shell before opening one beyond th
 
 
 class Pool:
-    def __init__(
-        self, open_shell: Callable[[], Awaitable[Shell]], close_shell: Callable[[Shell], None]
-    ) -> None:
+    def __init__(self, connector: Connector) -> None:
         self.retired = False
-        self._open_shell, self._close_shell = open_shell, close_shell
+        self._connector = connector
         self._shells: set[Shell] = set()  # closed ones too, until their process ends
         self._idle: list[Shell] = []
         self._busy: set[Shell] = set()
@@ -77,7 +75,7 @@ class Pool:
         if self._growing:
             self._growing.cancel()
         for shell in self._shells:
-            self._close_shell(shell)
+            self._connector.close_shell(shell)
 
     def _keep_growing(self) -> None:
         if self._waiting and (not self._growing or self._growing.done()):
@@ -92,7 +90,7 @@ class Pool:
                     self._waiting.remove(first)
                 continue
             try:
-                shell = await self._open_shell()
+                shell = await self._connector.open_shell()
             except HostError as error:
                 while self._waiting and not any(shell.alive for shell in self._busy):
                     if not (turn := self._waiting.popleft()).done():

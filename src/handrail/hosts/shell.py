@@ -30,9 +30,8 @@ class Shell(asyncio.SubprocessProtocol):
     @classmethod
     async def start(cls, argv: Sequence[str], env: Mapping[str, str]) -> Self:
         """The process gets a session of its own, so that nothing in it can prompt on our terminal."""
-        _, shell = await asyncio.get_running_loop().subprocess_exec(
-            cls, *argv, env=env, start_new_session=True
-        )
+        loop = asyncio.get_running_loop()
+        _, shell = await loop.subprocess_exec(cls, *argv, env=env, start_new_session=True)
         return shell
 
     async def greet(self) -> None:

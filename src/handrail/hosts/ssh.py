@@ -112,11 +112,8 @@ def _unless_here() -> str:
         boot, ours = BOOT_ID.read_text().strip(), str(PROCESSES.readlink())
         signs = [f'"{boot}"*"{ours}"', f'"{boot}"*"{ALL_PROCESSES}"']
         # In a container, a unit with a /proc of its own sees another boot id than a login does.
-        if (
-            ours != ALL_PROCESSES
-            and MACHINE_ID.exists()
-            and (machine := MACHINE_ID.read_text().strip()).isalnum()
-        ):
+        machine = MACHINE_ID.read_text().strip() if ours != ALL_PROCESSES and MACHINE_ID.exists() else ""
+        if machine.isalnum():
             signs.append(f'*"{machine}"*"{ours}"')
     except OSError as error:
         raise HostError(f"Could not tell this machine from others: {error}.") from None

@@ -50,9 +50,8 @@ class System:
 
     def as_root(self, command: Sequence[str] | str) -> str:
         """This returns sh text that runs a program's words, or sh text, as root where the login can be."""
-        return self.escalation.wrap(
-            shlex.join(("sh", "-c", command) if isinstance(command, str) else command)
-        )
+        words = ("sh", "-c", command) if isinstance(command, str) else command
+        return self.escalation.wrap(shlex.join(words))
 
 
 async def system_of(host: Host) -> System:

@@ -6,13 +6,12 @@ from functools import partial
 from handrail.masking import Mask, mask
 from handrail.settings import Settings
 
-PROVIDER_KEYS = (
-    "OPENAI_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "GOOGLE_API_KEY",
-    "GEMINI_API_KEY",
-    "OPENROUTER_API_KEY",
-)
+PROVIDER_KEYS = {
+    "openai": ("OPENAI_API_KEY",),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "openrouter": ("OPENROUTER_API_KEY",),
+}
 SHORTEST_KEY = 12  # local model servers are given stand-ins such as `none` or `ollama`
 SHORTEST_SECRET = 4  # hiding a shorter one everywhere would wreck the text, and so spell it out
 
@@ -24,5 +23,6 @@ def masker(settings: Settings) -> Mask:
     auth = settings.auth
     clients = (client.client_secret for client in (auth.google, auth.github, auth.introspection) if client)
     own = [secret.get_secret_value() for secret in (settings.key_passphrase, *clients) if secret]
-    own += (key for name in PROVIDER_KEYS if len(key := os.environ.get(name, "").strip()) >= SHORTEST_KEY)
+    keys = (os.environ.get(name, "").strip() for names in PROVIDER_KEYS.values() for name in names)
+    own += (key for key in keys if len(key) >= SHORTEST_KEY)
     return partial(mask, literals=[secret for secret in own if len(secret) >= SHORTEST_SECRET])

@@ -62,9 +62,8 @@ class App:
         return {name: tool.listing(self._local_only) for name, tool in self.tools.items()}
 
     def _offered(self, tool: Tool, client: Client) -> bool:
-        if tool.clients == "all":
-            return True
-        if client.modern and self.settings.use_mcp_apps is None:  # there, the list must not vary by client
+        same_for_all = client.modern and self.settings.use_mcp_apps is None  # the list must not vary there
+        if tool.clients == "all" or same_for_all:
             return True
         return client.shows_views != (tool.clients == "without-apps")
 
@@ -117,16 +116,14 @@ class App:
                 if tool.takes_one_host:
                     arguments["host"] = call.reach(arguments["host"])
                 answer = await tool.function(call, **arguments)
-        except DeniedError as error:
-            log.info("%s", error)
-            answer = Reply(str(error), is_error=True)
         except HandrailError as error:
+            if isinstance(error, DeniedError):
+                log.info("%s", error)
             answer = Reply(str(error), is_error=True)
         except Exception as error:
             log.exception("%s failed", call.params.name)
-            answer = Reply(
-                f"handrail failed ({type(error).__name__}); its log has the details.", is_error=True
-            )
+            said = f"handrail failed ({type(error).__name__}); its log has the details."
+            answer = Reply(said, is_error=True)
         if isinstance(answer, types.InputRequiredResult | types.CallToolResult):
             return answer
         return as_result(answer, tool.returns == TEXT, self.services.mask)

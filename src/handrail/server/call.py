@@ -15,6 +15,7 @@ from mcp.server.apps import client_supports_apps
 from mcp.server.context import ServerRequestContext
 
 from handrail.execution.context import Context, Runtime
+from handrail.facts.contents import File
 from handrail.facts.protected_files import ProtectedFiles
 from handrail.hosts import Host
 from handrail.server.access import Access, Caller
@@ -32,6 +33,10 @@ class Services(Runtime):
     @cached_property
     def protected_files(self) -> ProtectedFiles:
         return ProtectedFiles.of(self.settings, self.access.private_paths)
+
+    def file(self, path: str) -> File:
+        """Tools read files through this, which protects every secret that this server holds."""
+        return File(path, self.protected_files, self.mask)
 
 
 @dataclass

@@ -75,9 +75,8 @@ def fold(
     ranked = sorted(groups.values(), key=len)
     silent = sum(isinstance(answer, HandrailError) for answer in answers.values())
     kinds = sum(not isinstance(answers[group[0]], HandrailError) for group in ranked)
-    counts = (
-        [f"{len(answers) - silent} answered {'alike' if kinds == 1 else f'in {kinds} ways'}"] if kinds else []
-    )
+    how = "alike" if kinds == 1 else f"in {kinds} ways"
+    counts = [f"{len(answers) - silent} answered {how}"] if kinds else []
     if silent:
         counts.append(f"{silent} gave no answer")
 

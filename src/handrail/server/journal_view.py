@@ -61,9 +61,8 @@ async def _search(host: Host, request: Request, mask: Mask) -> tuple[Journal[Lin
     seconds, step = host.settings.command_timeout * 0.6, 1 if request.oldest else -1
     for size in STRETCHES:
         found = await see(host.run, journal.stretch(request.query, size, seconds, request.oldest))
-        matches: list[Line] = await asyncio.to_thread(
-            list, islice(_matches(found, request, mask), request.count)
-        )
+        first = islice(_matches(found, request, mask), request.count)
+        matches: list[Line] = await asyncio.to_thread(list, first)
         if len(matches) == request.count or not found.cut:
             break
     edge = journal.split(b"".join(found.entries[-2:]))[-CONTEXT_LINES - 1 :][:1]
@@ -81,9 +80,8 @@ def _matches(found: Journal[bytes], request: Request, mask: Mask) -> Iterator[Li
         own = journal.split(block)
         lines = _masked([*before, *own, *after][::step], mask)[::step]
         sure = len(own) - (CONTEXT_LINES - len(after) if found.cut and index + 2 >= len(blocks) else 0)
-        yield from (
-            line for line in lines[len(before) :][: max(0, sure)] if holds("".join(line), request.terms)
-        )
+        certain = lines[len(before) :][: max(0, sure)]
+        yield from (line for line in certain if holds("".join(line), request.terms))
 
 
 def _masked(entries: list[Line], mask: Mask) -> list[Line]:

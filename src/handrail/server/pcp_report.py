@@ -39,9 +39,8 @@ def listing(metrics: Mapping[str, str], prefix: str | None) -> str:
     heading = f"Recorded metrics{f' under {prefix}' if prefix else ''}: {len(metrics):,}."
     if closed:
         heading += " Give a namespace as the prefix to open it."
-    return reply_size.table(
-        heading, "", rows, len(rows), "run_command can search them: pminfo -t | grep.", notes
-    )
+    advice = "run_command can search them: pminfo -t | grep."
+    return reply_size.table(heading, "", rows, len(rows), advice, notes)
 
 
 def _children(node: str, names: list[str]) -> dict[str, list[str]]:
@@ -80,17 +79,13 @@ def _totals(snapshot: Snapshot) -> dict[str, list[str]]:
 
     cpu = under("kernel.all.cpu", *CPU_STATES)
     cores = sum(share for _, share in cpu)
-    shares = (
-        [*(f"{state} {share / cores:.1%}" for state, share in cpu), f"of {cores:.0f} CPUs"] if cores else []
-    )
+    shares = [f"{state} {share / cores:.1%}" for state, share in cpu if cores]
     stalls = under("kernel.all.pressure", *STALLS, instance="1 minute")
-    memory = under("mem.util", *MEMORY_PARTS)
+    memory, uptime = under("mem.util", *MEMORY_PARTS), under("kernel.all", "uptime")
     return {
-        "Uptime": [
-            f"{up // 86400:.0f} d {up % 86400 / 3600:.1f} h" for _, up in under("kernel.all", "uptime")
-        ],
+        "Uptime": [f"{up // 86400:.0f} d {up % 86400 / 3600:.1f} h" for _, up in uptime],
         "Load": [f"{load:.2f} ({span})" for span, (load,) in _each(snapshot, "kernel.all", "load")],
-        "CPU": shares,
+        "CPU": [*shares, f"of {cores:.0f} CPUs"] if cores else [],
         "Tasks": counts("kernel.all", "nprocs", "runnable", "blocked"),
         "Time stalled": [f"{name.partition('.')[0]} {percent:.1f}%" for name, percent in stalls],
         "Memory (used includes cached)": [f"{part} {size(kib * 1024)}" for part, kib in memory],
@@ -115,10 +110,9 @@ def _file_systems(snapshot: Snapshot) -> Ranked:
     for device, (full, used, free) in _each(snapshot, "filesys", "full", "used", "free"):
         mount = snapshot.texts.get(MOUNTS, {}).get(device)
         row = f"{f'{mount} ({device})' if mount else device}: {full:.0f}% of {size((used + free) * 1024)}"
-        yield (
-            max(full, inodes.get(device, 0)),
-            f"{row}, inodes {inodes[device]:.0f}%" if device in inodes else row,
-        )
+        if device in inodes:
+            row += f", inodes {inodes[device]:.0f}%"
+        yield max(full, inodes.get(device, 0)), row
 
 
 def _disks(snapshot: Snapshot) -> Ranked:

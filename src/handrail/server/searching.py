@@ -27,8 +27,5 @@ def excerpt(line: str, wanted: Sequence[str], length: int) -> str:
         return line
     lower = line.lower()
     start = min((at for term in wanted if (at := lower.find(term)) >= 0), default=0) - length // 2
-    return (
-        f"[{start:,} characters ...] {shortened(line[start:], length)}"
-        if start > 0
-        else shortened(line, length)
-    )
+    skipped = f"[{start:,} characters ...] " if start > 0 else ""
+    return skipped + shortened(line[max(start, 0) :], length)

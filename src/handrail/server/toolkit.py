@@ -61,9 +61,9 @@ class Tool:
         del schema["title"]
         if local_only and schema["properties"].pop("host", None):
             schema["required"].remove("host")
-        hints = (
-            {"readOnlyHint": False, "destructiveHint": True} if self.changes_hosts else {"readOnlyHint": True}
-        )
+        hints = {"readOnlyHint": not self.changes_hosts}
+        if self.changes_hosts:
+            hints["destructiveHint"] = True
         listing = {
             "name": self.name,
             "description": " ".join((self.function.__doc__ or "").split()),
@@ -77,13 +77,10 @@ class Tool:
     @cached_property
     def _arguments(self) -> type[BaseModel]:
         _call, *parameters = inspect.signature(self.function).parameters.values()
-        fields: dict[str, Any] = {
-            p.name: (
-                str if p.annotation is Host else p.annotation,
-                ... if p.default is p.empty else p.default,
-            )
-            for p in parameters
-        }
+        fields: dict[str, Any] = {}
+        for each in parameters:
+            kind = str if each.annotation is Host else each.annotation
+            fields[each.name] = kind, ... if each.default is each.empty else each.default
         return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
 
     def _explain(self, error: ValidationError) -> str:

@@ -39,14 +39,12 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         remedy = f"add --toolset {other.toolset}" if other else "`handrail call` lists them"
         raise HandrailError(f"no tool named {args.tool!r} here; {remedy}")
     schemas = app.tools[args.tool].listing(local_only=False).input_schema["properties"]
-    result = call_tool(
-        app, args.tool, dict(_argument(pair, schemas) for pair in args.pairs), sys.stdin.isatty()
-    )
+    given = dict(_argument(pair, schemas) for pair in args.pairs)
+    result = call_tool(app, args.tool, given, ask=sys.stdin.isatty())
     if not args.json:
         return show(result)
-    print(
-        result.model_dump_json(by_alias=True, indent=2, include={"content", "structured_content", "is_error"})
-    )
+    fields = {"content", "structured_content", "is_error"}
+    print(result.model_dump_json(by_alias=True, indent=2, include=fields))
     return int(result.is_error)
 
 

@@ -13,7 +13,7 @@ examples:
 import argparse
 import json
 import re
-from typing import Any, cast
+from typing import Any
 
 from handrail.cli.terminal import paint
 from handrail.errors import HandrailError
@@ -46,23 +46,14 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 
 
 def _check(hosts: str, settings: Settings) -> tuple[str, dict[str, Any]]:
-    import asyncio
-
-    from mcp import Client, types
-
-    from handrail.cli.client import local_app
+    from handrail.cli.client import call_tool, local_app
     from handrail.server.tools.diagnosis import WANTS_DATA
 
     # A person who names no host means this machine, even if it is a container.
     mode = {} if "host_mode" in settings.model_fields_set else {"host_mode": "any"}
-
-    async def call() -> types.CallToolResult:
-        app, meta = local_app(settings, toolset="fixed", **mode), cast(Any, {WANTS_DATA: True})
-        async with Client(app.server, validate_tool_results=False) as client:
-            return await client.call_tool("check_health", {"host": hosts}, meta=meta)
-
-    result = asyncio.run(call())
-    text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
+    app = local_app(settings, toolset="fixed", **mode)
+    result = call_tool(app, "check_health", {"host": hosts}, ask=False, meta={WANTS_DATA: True})
+    text = "\n".join(block.text for block in result.content if block.type == "text")
     if not result.structured_content:
         raise HandrailError(text)
     return text, result.structured_content

@@ -142,10 +142,9 @@ def _as_text(report: Report) -> str:
         if found and outcome is not Outcome.CORRECT:
             lines.append(f"{outcome.capitalize()}:")
             for case in found[:SHOWN_PER_OUTCOME]:
-                lines.append(f"  line {case['line']}: {excerpt(case['script'], 90)}")
-                lines.append(
-                    f"    expected: {case['expected']}; got: {case['got']}. {excerpt(case['reason'], 200)}"
-                )
+                script, reason = excerpt(case["script"], 90), excerpt(case["reason"], 200)
+                lines.append(f"  line {case['line']}: {script}")
+                lines.append(f"    expected: {case['expected']}; got: {case['got']}. {reason}")
             if len(found) > SHOWN_PER_OUTCOME:
                 lines.append(f"  and {len(found) - SHOWN_PER_OUTCOME} more; --json has them all")
             lines.append("")

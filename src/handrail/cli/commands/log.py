@@ -14,17 +14,16 @@ import argparse
 import json
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import Any
 
 from handrail.cli.terminal import moment, paint
 from handrail.errors import HandrailError
+from handrail.export.report import Record, concerns
 from handrail.settings import Settings
 from handrail.store.audit import Audit
 from handrail.store.changes import Changes
 from handrail.store.database import Database
 from handrail.text import one_line, visible
 
-Record = dict[str, Any]
 EVENTS = ("call", "verdict", "asked", "unanswered", "approval", "denial", "start", "withdrawn", "end")
 
 
@@ -73,22 +72,17 @@ def _verify(audit: Audit, as_json: bool) -> int:
 def _about(name: str, database: Database) -> list[Record]:
     audit = Audit(database)
     names = {name, *(record.get("request") for record in audit.records() if record.get("change") == name)}
-    if not (
-        found := [
-            record for record in audit.records() if record["id"] == name or record.get("request") in names
-        ]
-    ):
+    found = [record for record in audit.records() if record["id"] == name or record.get("request") in names]
+    if not found:
         raise HandrailError(f"no record, change or request has the id {name!r}")
     return found
 
 
 def _matches(record: Record, args: argparse.Namespace) -> bool:
-    host = getattr(args, "host", None)
+    globs = {"caller": args.caller, "tool": args.tool, "event": args.event}
     return (
-        (not host or any(fnmatchcase(name, host) for name in record.get("host", "").split(",")))
-        and all(
-            fnmatchcase(record.get(key, ""), vars(args)[key] or "*") for key in ("caller", "tool", "event")
-        )
+        concerns(record, getattr(args, "host", None))
+        and all(fnmatchcase(record.get(key, ""), glob) for key, glob in globs.items() if glob)
         and (not args.since or record["time"] >= args.since.isoformat())
         and (not args.changes or "change" in record)
     )
@@ -104,15 +98,13 @@ def _line(record: Record) -> str:
     parts = [record.get(key) for key in ("caller", "host", "tool", "change", "route", "state", "outcome")]
     what = " ".join(str(record.get("description") or record.get("script") or "").split())[:70]
     text = "  ".join(str(part) for part in [*parts, what] if part)
-    return paint(f"{record['id']:<6} ", "dim") + one_line(
-        f"{record['time'][:19]}Z {record['event']:<10} {text}"
-    )
+    line = one_line(f"{record['time'][:19]}Z {record['event']:<10} {text}")
+    return paint(f"{record['id']:<6} ", "dim") + line
 
 
 def _whole(record: Record) -> str:
     def shown(value: object) -> str:
-        return visible(value if isinstance(value, str) else json.dumps(value)).replace(
-            "\n", "\n" + " " * 12 + "│ "
-        )
+        text = value if isinstance(value, str) else json.dumps(value)
+        return visible(text).replace("\n", "\n" + " " * 12 + "│ ")
 
     return "".join(f"{one_line(key):<14}{shown(value)}\n" for key, value in record.items())

@@ -9,12 +9,11 @@ examples:
 """
 
 import argparse
-from fnmatch import fnmatchcase
 
 from handrail.cli.output import add_output, deliver
 from handrail.cli.terminal import moment
 from handrail.errors import HandrailError
-from handrail.export.report import Record, Timeline
+from handrail.export.report import Timeline, concerns
 from handrail.masking import mask
 from handrail.masking.configured import masker
 from handrail.settings import Settings
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     database, host = Database(settings.state_dir), getattr(args, "host", None)
     audit, own_mask = Audit(database), masker(settings)
     since, until = (time.isoformat(timespec="milliseconds") for time in (args.since, args.until))
-    records = [r for r in audit.records() if since <= r["time"] <= until and _concerns(r, host)][::-1]
+    records = [r for r in audit.records() if since <= r["time"] <= until and concerns(r, host)][::-1]
     if not records:
         where = f" for the host {host!r}" if host else ""
         raise HandrailError(f"the audit log has no record{where} from {since[:19]} to {until[:19]} UTC")
@@ -43,10 +42,6 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     timeline = Timeline(records, own_mask if settings.mask_secrets else mask)
     deliver(timeline.markdown(states, audit.verify()[1]), args.output)
     return 0
-
-
-def _concerns(record: Record, host: str | None) -> bool:
-    return not host or any(fnmatchcase(name, host) for name in record.get("host", "").split(","))
 
 
 def _state(changes: Changes, id: str) -> str:

@@ -13,7 +13,7 @@ from handrail.errors import HandrailError, HostError
 from handrail.execution import rehearsal, wording
 from handrail.facts import journal
 from handrail.facts.fact import Unavailable, see
-from handrail.hosts import LOCALHOST, Host
+from handrail.hosts import LOCALHOST, Host, system_of
 from handrail.hosts.ssh import REMEDIES
 from handrail.sandbox import sandbox_of
 from handrail.sandbox.backends.landlock import LANDLOCK
@@ -101,41 +101,36 @@ async def _user(host: Host) -> str:
 
 
 async def _login(host: Host) -> Check:
-    return Check(
-        "login", "ok", f"as {await _user(host)}, {'locally' if host.name == LOCALHOST else 'over SSH'}"
-    )
+    way = "locally" if host.name == LOCALHOST else "over SSH"
+    return Check("login", "ok", f"as {await _user(host)}, {way}")
 
 
 async def _sudo(host: Host) -> Check:
-    can = (await sandbox_of(host)).system
-    if can.root:
-        return Check(
-            "sudo", "ok", "works with no password" if can.escalation.program else "not needed by root"
-        )
+    system = await system_of(host)
+    if system.root:
+        how = "works with no password" if system.escalation.program else "not needed by root"
+        return Check("sudo", "ok", how)
     if not host.settings.use_sudo:
-        return Check("sudo", "skipped", can.why_not_root)
-    return Check(
-        "sudo",
-        "warning",
-        f"{can.why_not_root}: scripts and diagnosis see and change only what {can.user} can",
-        f"With sudo installed, add `{can.user} ALL=(ALL) NOPASSWD: ALL` by `visudo -f /etc/sudoers.d/handrail`.",
-    )
+        return Check("sudo", "skipped", system.why_not_root)
+    detail = f"{system.why_not_root}: scripts and diagnosis see and change only what {system.user} can"
+    rule = f"{system.user} ALL=(ALL) NOPASSWD: ALL"
+    fix = f"With sudo installed, add `{rule}` by `visudo -f /etc/sudoers.d/handrail`."
+    return Check("sudo", "warning", detail, fix)
 
 
 async def _sandbox(host: Host) -> Check:
     sandbox = await sandbox_of(host)
     if sandbox.backends:
-        held = (
-            f"{', '.join(backend.name for backend in sandbox.backends)}: seen to block a write and a socket"
-        )
+        names = ", ".join(backend.name for backend in sandbox.backends)
+        held = f"{names}: seen to block a write and a socket"
         if sandbox.backends[0] is LANDLOCK:
             held += "; under landlock, `ss -p` and `lsof` cannot see other processes"
         return Check("sandbox", "ok", held)
-    can = sandbox.system
-    needed = {"bash": can.bash, "util-linux": can.setpriv or not can.root, "python3": can.python}
+    system = sandbox.system
+    needed = {"bash": system.bash, "util-linux": system.setpriv or not system.root, "python3": system.python}
     if missing := [package for package, there in needed.items() if not there]:
         fix = f"Install {' and '.join(missing)}."
-    elif not can.root:
+    elif not system.root:
         fix = "Give the login passwordless sudo, or use a kernel with Landlock or user namespaces."
     else:
         fix = "Root needs systemd, mount namespaces or Landlock there; a container may forbid all three."
@@ -154,18 +149,14 @@ async def _rehearsal(host: Host) -> Check:
         return Check("rehearsal", "failed", "a trial write reached the real host", fix)
     if path in (file.path for file in preview.files):
         return Check("rehearsal", "ok", "a trial write showed in the preview and left the host as it was")
-    can = (await sandbox_of(host)).system
-    if not can.python:
+    system = await system_of(host)
+    fix = "Root needs overlay mounts (modprobe overlay) and namespaces there; a container may forbid them."
+    if not system.python:
         fix = "Install python3."
-    elif not can.root:
+    elif not system.root:
         fix = "Let the login use passwordless sudo."
-    else:
-        fix = (
-            "Root needs overlay mounts (modprobe overlay) and namespaces there; a container may forbid them."
-        )
-    return Check(
-        "rehearsal", "warning", wording.paragraph(preview.notes[:1]) or "it missed a trial write", fix
-    )
+    detail = wording.paragraph(preview.notes[:1]) or "it missed a trial write"
+    return Check("rehearsal", "warning", detail, fix)
 
 
 async def _journal(host: Host) -> Check:
@@ -178,6 +169,5 @@ async def _journal(host: Host) -> Check:
     if journal.REMEDY not in said:
         return Check("journal", "ok", f"the system's entries can be read. {said}".strip())
     fix = f"As root there: usermod -aG systemd-journal {shlex.quote(await _user(host))}"
-    return Check(
-        "journal", "failed", "the log tools cannot see the system's entries, as they use no sudo", fix
-    )
+    detail = "the log tools cannot see the system's entries, as they use no sudo"
+    return Check("journal", "failed", detail, fix)

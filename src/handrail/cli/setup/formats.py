@@ -15,12 +15,7 @@ from handrail.errors import HandrailError
 
 START_SECONDS = 120  # uvx may have to install first
 # On macOS the agent's socket has a new name after each login.
-ASK_LAUNCHD = [
-    "/bin/sh",
-    "-c",
-    f'now=$(launchctl getenv {AGENT}); {AGENT}=${{now:-${AGENT}}} exec "$@"',
-    "sh",
-]
+ASK_LAUNCHD = f'now=$(launchctl getenv {AGENT}); {AGENT}=${{now:-${AGENT}}} exec "$@"'
 
 
 def claude_code(launch: Launch) -> str:
@@ -37,7 +32,7 @@ def claude_desktop(launch: Launch) -> str:
     """Claude Desktop strips the environment and expands nothing. An empty variable counts as unset."""
     login = {name: os.environ[name] for name in launch.login if os.environ.get(name)}
     if "com.apple.launchd" in login.get(AGENT, ""):
-        launch = replace(launch, command=ASK_LAUNCHD + launch.command)
+        launch = replace(launch, command=["/bin/sh", "-c", ASK_LAUNCHD, "sh", *launch.command])
     return _json("mcpServers", launch, login | dict.fromkeys(launch.secrets, ""))
 
 

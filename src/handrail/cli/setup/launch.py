@@ -13,16 +13,11 @@ from pydantic import SecretStr
 from handrail.cli import variables
 from handrail.errors import HandrailError
 from handrail.masking import mask
+from handrail.masking.configured import PROVIDER_KEYS
 from handrail.settings import USUAL_STATE_DIR, Settings
 
 AGENT = "SSH_AUTH_SOCK"
 MARGIN_SECONDS = 60  # seconds for logging in, rehearsing and saving files
-KEYS = {
-    "openai": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY",),
-    "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
-    "openrouter": ("OPENROUTER_API_KEY",),
-}
 # What else decides where the gatekeeper's questions go.
 ENDPOINTS = {
     "openai": ("OPENAI_API_BASE", "OPENAI_BASE_URL"),
@@ -51,9 +46,7 @@ class Launch:
     @classmethod
     def of(cls, settings: Settings) -> "Launch":
         found = dict(variables.given(settings)) | _inherited(settings)
-        values = {
-            name: value for name, value in found.items() if isinstance(value, str) and mask(value) == value
-        }
+        values = {name: text for name, text in found.items() if isinstance(text, str) and mask(text) == text}
         secrets = [name for name in found if name not in values]
         login = [AGENT, "KRB5CCNAME"] if os.environ.get("KRB5CCNAME") else [AGENT]
         longest = max(settings.max_command_timeout, settings.command_timeout)
@@ -72,10 +65,9 @@ def _inherited(settings: Settings) -> dict[str, str | SecretStr]:
     for name in (*ENDPOINTS.get(provider, ()), *PROXIES, *map(str.lower, PROXIES), *CERTIFICATES):
         if value := os.environ.get(name):
             found[name] = str(Path(value).absolute()) if name in FILES else value
-    keys = KEYS.get(provider, ())
-    keyless = provider == "openai" and (
-        settings.gatekeeper.openai.base_url or found.keys() & ENDPOINTS[provider]
-    )
+    keys = PROVIDER_KEYS.get(provider, ())
+    own_server = settings.gatekeeper.openai.base_url or found.keys() & ENDPOINTS["openai"]
+    keyless = provider == "openai" and own_server
     needed = [name for name in keys if os.environ.get(name)] or ([] if keyless else keys)
     return found | dict.fromkeys(needed[:1], SecretStr(""))
 

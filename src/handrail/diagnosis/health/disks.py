@@ -20,32 +20,19 @@ async def mounts(ask: Collector) -> Findings:
     found, kernel = await ask.one(MOUNTS, AS_LOGIN), await ask.one(KERNEL_STATE)
     wanted = {row[1]: "".join(row[3:4]).split(",") for row in kernel.fstab}
     for mount in found:
+        evidence, options = [f"{mount.fstype} from {mount.source}"], wanted.get(mount.target)
         if mount.hung:
             yield storage.hung(mount)
         elif mount.problem and not mount.closed:
             title = f"{mount.target} is broken: {mount.problem}"
-            evidence = [f"{mount.fstype} from {mount.source}"]
             yield critical("mount-broken", mount.target, title, evidence, "Unmount it, and mount it again.")
-        elif (
-            mount.read_only
-            and "ro" not in wanted.get(mount.target, ["ro"])
-            and not _meant(mount, ("/sysroot",))
-        ):
+        elif not mount.read_only:
+            continue
+        elif options and "ro" not in options and not _meant(mount, ("/sysroot",)):
             yield storage.read_only(mount, ", though /etc/fstab has it writable")
-        elif (
-            mount.read_only
-            and "rw" in mount.options[:1]
-            and mount.fstype not in storage.IMAGES
-            and not _meant(mount, ("/run", "/sys"))
-        ):
+        elif "rw" in mount.options[:1] and not _meant(mount, ("/run", "/sys")):
             yield storage.read_only(mount, ": the kernel does that after errors")
-        elif (
-            mount.read_only
-            and mount.target not in wanted
-            and mount.root == "/"
-            and not _meant(mount, _MEANT_READ_ONLY)
-        ):
-            evidence = [f"{mount.fstype} from {mount.source}"]
+        elif not options and mount.root == "/" and not _meant(mount, _MEANT_READ_ONLY):
             yield note("mount-read-only", mount.target, f"{mount.target} is mounted read-only", evidence)
     for finding in unmounted(kernel, found):
         yield finding
@@ -55,12 +42,8 @@ async def mounts(ask: Collector) -> Findings:
 
 
 def _meant(mount: Mount, trees: tuple[str, ...]) -> bool:
-    composed = mount.target == "/" and mount.source == "composefs"
-    return (
-        composed
-        or mount.fstype in storage.IMAGES
-        or any(storage.inside(mount.target, tree) for tree in trees)
-    )
+    image = mount.fstype in storage.IMAGES or (mount.target, mount.source) == ("/", "composefs")
+    return image or any(storage.inside(mount.target, tree) for tree in trees)
 
 
 @check(host=20)
@@ -68,9 +51,8 @@ async def space(ask: Collector) -> Findings:
     found = await ask.one(MOUNTS, AS_LOGIN)
     writable = [m for m in found if not m.read_only and m.space and m.fstype != "devtmpfs"]
     distinct = {m.device: m for m in sorted(writable, key=lambda m: (m.root == "/", -len(m.target)))}
-    if closed := [
-        m.target for m in found if not m.space and not m.hung and m.fstype not in (*IN_MEMORY, "overlay")
-    ]:
+    unmeasured = [mount for mount in found if not mount.space and not mount.hung]
+    if closed := [mount.target for mount in unmeasured if mount.fstype not in (*IN_MEMORY, "overlay")]:
         ask.gap(f"the space of {some(closed)}", "closed to this login, mounted over or broken.")
     for finding in await ask.run(storage.fullness(ask, mount, SECONDS) for mount in distinct.values()):
         yield finding
@@ -79,11 +61,8 @@ async def space(ask: Collector) -> Findings:
 @check(host=290)
 async def deleted_files(ask: Collector) -> Findings:
     """`space` reports those on a file system that is short."""
-    roomy = {
-        m.device
-        for m in await storage.mounts_of(ask)
-        if not storage.shortage(m.space) and m.fstype not in IN_MEMORY
-    }
+    on_disk = [mount for mount in await storage.mounts_of(ask) if mount.fstype not in IN_MEMORY]
+    roomy = {mount.device for mount in on_disk if not storage.shortage(mount.space)}
     if lines := [line for extent, line in await storage.deleted_files(ask) if extent.device in roomy]:
         title = "Deleted files still take space"
         yield note("deleted-files-open", "", title, lines[:3], "Restart what holds them.")

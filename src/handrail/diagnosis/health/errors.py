@@ -12,25 +12,17 @@ from handrail.diagnosis.health.units import troubled, with_cause
 from handrail.diagnosis.reading import journal_entries, log_tails
 from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import FRESH, Fault, Service, boot_end
-from handrail.diagnosis.storage import processes_of
+from handrail.diagnosis.storage import open_files, processes_of
 from handrail.diagnosis.wording import count, span
 from handrail.facts import history
 from handrail.facts.clock import CLOCK
 from handrail.facts.journal import Entry
 from handrail.facts.log_files import WRITTEN_LATELY
-from handrail.facts.open_files import OPEN_FILES
 from handrail.facts.services import NOTABLE
 
 # Other checks speak for these, and the syslog daemons write everyone's errors again.
 PASSED_OVER = (*log_lines.LOGIN_PROGRAMS, "kernel", "audit", "cron", "CRON", "crond", "CROND")
-LOG_DAEMONS = (
-    "rsyslog.service",
-    "syslog-ng.service",
-    "auditd.service",
-    "fail2ban.service",
-    "cron.service",
-    "crond.service",
-)
+LOG_DAEMONS = [f"{name}.service" for name in ("rsyslog", "syslog-ng", "auditd", "fail2ban", "cron", "crond")]
 SHOWN, EXPLAINED = 5, 3
 
 
@@ -62,11 +54,8 @@ async def recent_errors(ask: Collector) -> Findings:
     await _from_files(ask, said)
     seen = await ask.gather(history.LATEST, history.GRAVE)
     if not seen.gaps:
-        await _from_journal(
-            ask,
-            {*await journal_entries(ask, history.LATEST), *await journal_entries(ask, history.GRAVE)},
-            said,
-        )
+        entries = {*await journal_entries(ask, history.LATEST), *await journal_entries(ask, history.GRAVE)}
+        await _from_journal(ask, entries, said)
     alarms, notes = [], []
     for source, found in sorted(said.items(), key=lambda pair: pair[1].age):
         if not found.faults or source in down:
@@ -92,10 +81,8 @@ async def _from_journal(ask: Collector, entries: Iterable[Entry], said: dict[str
     for entry in sorted(entries, key=lambda entry: entry.time):
         if entry.pid == 1 and entry.message.startswith("Stopped "):
             by_source.pop(entry.unit, None)
-        elif entry.identifier.startswith(
-            "("
-        ):  # systemd's child before it became the program: the unit has failed
-            continue
+        elif entry.identifier.startswith("("):
+            continue  # systemd's child before it became the program: the unit has failed
         elif entry.pid != 1 and entry.identifier not in PASSED_OVER and entry.time > booted:
             by_source[entry.unit if entry.unit.endswith(".service") else entry.identifier].append(entry)
     for source, own in by_source.items():
@@ -105,20 +92,13 @@ async def _from_journal(ask: Collector, entries: Iterable[Entry], said: dict[str
 
 
 async def _from_files(ask: Collector, said: dict[str, ErrorTally]) -> None:
-    clock, opened, processes = await ask.one(CLOCK), await ask.maybe(OPEN_FILES), await processes_of(ask)
-    owners = {
-        file.path: unit
-        for file in (opened.files if opened else [])
-        if (unit := processes[file.pid].unit if file.pid in processes else "").endswith(".service")
-        and not file.deleted
-        and unit not in LOG_DAEMONS
-    }
-    held = {file.path for file in (opened.files if opened else [])}
+    clock, files, processes = await ask.one(CLOCK), await open_files(ask), await processes_of(ask)
+    units = [(f.path, processes[f.pid].unit) for f in files if f.pid in processes and not f.deleted]
+    owners = {path: unit for path, unit in units if unit.endswith(".service") and unit not in LOG_DAEMONS}
+    held = {file.path for file in files}
     owners |= {path: path for path in await ask.maybe(WRITTEN_LATELY) or [] if path not in held}
-    since = clock.now - FRESH
-    for path, lines in (
-        await log_tails(ask, sorted(owners, key=lambda path: "err" not in path), since)
-    ).items():
+    since, errors_first = clock.now - FRESH, sorted(owners, key=lambda path: "err" not in path)
+    for path, lines in (await log_tails(ask, errors_first, since)).items():
         recent = log_lines.since(lines, since, clock.zone)
         if path in owners and (faults := [Fault(line, path) for line in recent if log_lines.is_fault(line)]):
             said[owners[path]].add(faults, len(recent), FRESH - 1, faults[-1].line == recent[-1])

@@ -17,68 +17,37 @@ from handrail.facts.clock import CLOCK
 from handrail.facts.kernel import KERNEL_STATE
 from handrail.facts.resolver import RESOLVER
 
-KERNEL_FAULTS = {
-    r"Killed process \d+": (
-        Severity.CRITICAL,
-        "oom-kill",
-        "The kernel killed processes for lack of memory",
-        "Find what grew, or raise its limit.",
-    ),
-    r"I/O error(?!(,| on) dev (fd|sr|loop))|critical (medium|target) error|Medium Error|QID \d+ timeout": (
-        Severity.CRITICAL,
-        "disk-io-error",
-        "A disk reports I/O errors",
-        "Check it with smartctl, and check the backups.",
-    ),
-    r"EXT4-fs error|Remounting filesystem read-only|XFS.*(Corruption|[Ss]hut(ting)? ?down)|BTRFS (error|critical)": (
-        Severity.CRITICAL,
-        "file-system-damage",
-        "A file system reports damage",
-        "Unmount it and check it.",
-    ),
-    r"Hardware Error|Machine check events|EDAC.* [CU]E ": (
-        Severity.CRITICAL,
-        "hardware-error",
-        "The hardware reports errors",
-        "",
-    ),
-    r"soft lockup|hard LOCKUP|\bBUG: |Oops|rcu.*detected stall": (
-        Severity.CRITICAL,
-        "kernel-lockup",
-        "The kernel locked up or hit a bug",
-        "",
-    ),
-    r"blocked for more than": (
-        Severity.WARNING,
-        "hung-tasks",
-        "Tasks hung in the kernel",
-        "Look at storage and network mounts.",
-    ),
-    r"nfs: server .* not responding": (Severity.WARNING, "nfs-timeout", "An NFS server did not respond", ""),
-    r"table full, dropping|neighbou?r table overflow|SYN flooding|TCP: out of memory|file-max limit": (
-        Severity.WARNING,
-        "kernel-table-overflow",
-        "A table in the kernel overflowed",
-        "",
-    ),
-    r"segfault at|general protection": (
-        Severity.WARNING,
-        "program-crash",
-        "Programs crashed",
-        "coredumpctl list",
-    ),
-    r"fork rejected by pids": (
-        Severity.WARNING,
-        "fork-rejected",
-        "A unit hit its limit on tasks",
-        "Raise its TasksMax=.",
-    ),
-    r"Link is Down|Tx Unit Hang|NETDEV WATCHDOG": (
-        Severity.WARNING,
-        "link-down",
-        "A network link went down",
-        "",
-    ),
+KERNEL_SIGNS = {
+    "oom-kill": r"Killed process \d+",
+    "disk-io-error": r"I/O error(?!(,| on) dev (fd|sr|loop))|critical (medium|target) error|Medium Error"
+    r"|QID \d+ timeout",
+    "file-system-damage": r"EXT4-fs error|Remounting filesystem read-only"
+    r"|XFS.*(Corruption|[Ss]hut(ting)? ?down)|BTRFS (error|critical)",
+    "hardware-error": r"Hardware Error|Machine check events|EDAC.* [CU]E ",
+    "kernel-lockup": r"soft lockup|hard LOCKUP|\bBUG: |Oops|rcu.*detected stall",
+    "hung-tasks": r"blocked for more than",
+    "nfs-timeout": r"nfs: server .* not responding",
+    "kernel-table-overflow": r"table full, dropping|neighbou?r table overflow|SYN flooding"
+    r"|TCP: out of memory|file-max limit",
+    "program-crash": r"segfault at|general protection",
+    "fork-rejected": r"fork rejected by pids",
+    "link-down": r"Link is Down|Tx Unit Hang|NETDEV WATCHDOG",
+}
+# These give the title and the next step.
+GRAVE_FAULTS = {
+    "oom-kill": ("The kernel killed processes for lack of memory", "Find what grew, or raise its limit."),
+    "disk-io-error": ("A disk reports I/O errors", "Check it with smartctl, and check the backups."),
+    "file-system-damage": ("A file system reports damage", "Unmount it and check it."),
+    "hardware-error": ("The hardware reports errors", ""),
+    "kernel-lockup": ("The kernel locked up or hit a bug", ""),
+}
+LESSER_FAULTS = {
+    "hung-tasks": ("Tasks hung in the kernel", "Look at storage and network mounts."),
+    "nfs-timeout": ("An NFS server did not respond", ""),
+    "kernel-table-overflow": ("A table in the kernel overflowed", ""),
+    "program-crash": ("Programs crashed", "coredumpctl list"),
+    "fork-rejected": ("A unit hit its limit on tasks", "Raise its TasksMax=."),
+    "link-down": ("A network link went down", ""),
 }
 FLOOD = 20  # lines a second
 
@@ -89,9 +58,10 @@ async def kernel_errors(ask: Collector) -> Findings:
     if (await ask.one(KERNEL_STATE)).in_container:
         ask.gap("the kernel's log", "this is a container, and that log is the outer machine's.")
     booted = await boot_end(ask)  # links go down and up while a host boots
-    for pattern, (severity, code, title, step) in KERNEL_FAULTS.items():
+    for code, (title, step) in (GRAVE_FAULTS | LESSER_FAULTS).items():
+        severity = Severity.CRITICAL if code in GRAVE_FAULTS else Severity.WARNING
         counted = (entry for entry in entries if severity is Severity.CRITICAL or entry.time > booted)
-        if found := [entry for entry in counted if re.search(pattern, entry.message)]:
+        if found := [entry for entry in counted if re.search(KERNEL_SIGNS[code], entry.message)]:
             age = now - found[-1].time
             lines = log_lines.grouped(entry.message for entry in found)[:2]
             severity = Severity(severity - 1) if age > 4 * FRESH else severity
@@ -119,8 +89,7 @@ async def name_resolution(ask: Collector) -> Findings:
     ask.prefetch(RESOLVER, channel=AS_LOGIN)
     found, now = await ask.maybe(history.LATEST), (await ask.one(CLOCK)).now
     recent = [entry for entry in (found.entries if found else []) if now - entry.time < FRESH]
-    complained = any(
-        log_lines.RESOLUTION.search(e.message) for e in recent if not e.identifier.startswith("sshd")
-    )
+    said = (entry.message for entry in recent if not entry.identifier.startswith("sshd"))
+    complained = any(map(log_lines.RESOLUTION.search, said))
     async for finding in resolution(ask, complained):
         yield finding

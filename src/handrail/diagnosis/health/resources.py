@@ -51,11 +51,8 @@ async def load(ask: Collector) -> Findings:
     busy = [p for p in processes if p.cpu > 25 and p.state == "R" and p.age > SETTLED and not p.kernel]
     spinning = [f"{p.cpu:.0f}% CPU for {span(p.age)}: {who(p)}: {p.command}" for p in busy[:3]]
     blocked = [f"waits for I/O (state D): {who(p)}" for p in processes if p.state == "D" and p.age > SETTLED]
-    waits = [
-        f"tasks waited for {name} {part:.0f}% of the last minute"
-        for name, part in found.pressure.items()
-        if part > 20
-    ]
+    pressed = {name: part for name, part in found.pressure.items() if part > 20}
+    waits = [f"tasks waited for {name} {part:.0f}% of the last minute" for name, part in pressed.items()]
     overloaded = min(found.averages[:2]) > 2 * found.cpus or found.pressure.get("io", 0) > 50
     # In a container the load is the outer machine's, and counts only if the cause is in here.
     if overloaded and (not seen[KERNEL_STATE].in_container or len(busy) + len(blocked) > found.cpus):
@@ -97,9 +94,8 @@ async def clock(ask: Collector) -> Findings:
     ask.prefetch(CHRONY, channel=AS_LOGIN)
     found = await ask.one(CLOCK, AS_LOGIN)
     if abs(found.ahead) > SKEW:
-        title = (
-            f"The clock is {span(abs(found.ahead))} {'ahead of' if found.ahead > 0 else 'behind'} handrail's"
-        )
+        side = "ahead of" if found.ahead > 0 else "behind"
+        title = f"The clock is {span(abs(found.ahead))} {side} handrail's"
         step = "One of the two is wrong: check chronyc tracking on both."
         yield warning("clock-skewed", "", title, [f"the host says {found.local(found.now):%F %T %Z}"], step)
     if (tracking := await ask.one(CHRONY, AS_LOGIN)) and (not tracking.synchronised or tracking.offset > 1):

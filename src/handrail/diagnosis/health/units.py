@@ -46,11 +46,7 @@ async def with_cause(service: Service, found: Finding | None = None) -> Findings
     )
     for state in [found] if found else own:
         timers = [name for name in service.unit.words("TriggeredBy") if name.endswith(".timer")]
-        evidence = [
-            line
-            for reason in reasons[:1]
-            for line in (f"cause: {reason.title}", *filter(None, reason.evidence[:2]))
-        ]
+        evidence = [f"cause: {reasons[0].title}", *filter(None, reasons[0].evidence[:2])] if reasons else []
         yield replace(
             state,
             title=f"{state.title}; it is the job of {some(timers)}" if timers else state.title,
@@ -81,12 +77,8 @@ async def unit_limits(ask: Collector) -> Findings:
     if ended := [unit.name for unit in units if _has_left(unit)]:
         title = f"Enabled services that ended by themselves, with success: {some(ended)}"
         yield note("services-exited", "", title)
-    timers = [unit for unit in units if unit.name.endswith(".timer")]
-    if idle := [
-        t.name
-        for t in timers
-        if t["ActiveState"] == "inactive" and t["UnitFileState"] in ("disabled", "static")
-    ]:
+    timers = [unit for unit in units if unit.name.endswith(".timer") and unit["ActiveState"] == "inactive"]
+    if idle := [timer.name for timer in timers if timer["UnitFileState"] in ("disabled", "static")]:
         title = f"Timers that are installed but neither enabled nor running: {some(idle)}"
         yield note("timers-disabled", "", title)
     if stale := [u.name for u in units if u["NeedDaemonReload"] == "yes"]:

@@ -36,9 +36,8 @@ DAY = 86400
 async def quoted_lines(service: Service) -> Findings:
     """This reports the lines that its errors point at, from files that read_file would give."""
     said = [fault.line for fault in await service.faults()]
-    said += reversed(
-        (await service.journal_lines())[-30:] if said else ()
-    )  # a traceback's innermost frame first
+    if said:
+        said += reversed((await service.journal_lines())[-30:])  # a traceback's innermost frame first
     found = (place for line in said for form in _PLACES for place in form.finditer(line[:1000]))
     places = dict.fromkeys((p["path"], int(p["line"])) for p in found if not _LIBRARY.search(p["path"]))
     paths = await storage.answering(service.ask, (path for path, _ in places))
@@ -76,10 +75,8 @@ async def last_lines(service: Service) -> Findings:
 @check(service=210)
 async def running_processes(service: Service) -> Findings:
     """What a service that is up and idle waits for shows in its children."""
-    kinds = {
-        p.command: p
-        for p in sorted(await service.processes(), key=lambda process: (-process.age, process.pid))
-    }
+    oldest_first = sorted(await service.processes(), key=lambda process: (-process.age, process.pid))
+    kinds = {process.command: process for process in oldest_first}
     if len(kinds) > 1:
         shown = [f"{p.pid} {p.user}, state {p.state}, {span(p.age)}: {p.command}" for p in kinds.values()]
         service.ask.background["Processes"] = shown if len(shown) <= 4 else [shown[0], *shown[-3:]]
@@ -163,6 +160,5 @@ def _state(walk: Walk, now: float) -> str:
     if not (node := walk.end):
         return "; ".join([f"{walk.path} does not exist", *access.absence(walk)]) if walk.missing else ""
     link = f"{walk.path} -> " if walk.real != walk.path else ""
-    return f"{link}{node}" + (
-        f", {size(node.size)}, written {span(now - node.modified)} ago" if node.kind == "f" else ""
-    )
+    details = f", {size(node.size)}, written {span(now - node.modified)} ago" if node.kind == "f" else ""
+    return f"{link}{node}{details}"

@@ -13,7 +13,7 @@ from handrail.diagnosis.collector import Collector
 from handrail.diagnosis.privileges import AS_LOGIN, SLOW
 from handrail.diagnosis.reading import log_tails, texts
 from handrail.diagnosis.service import places
-from handrail.diagnosis.storage import answering, inside, processes_of
+from handrail.diagnosis.storage import answering, inside, open_files, processes_of
 from handrail.facts import configuration, journal
 from handrail.facts.clock import CLOCK
 from handrail.facts.configuration import PATH, Mention, is_settings, mentions_in
@@ -81,9 +81,8 @@ def journal_of(unit: str) -> Fact[Journal[Entry]]:
 
 def _is_own_settings(path: str) -> bool:
     """This rules out data that happens to be in JSON or XML."""
-    return is_settings(path) and bool(
-        re.search(r"conf|setting|/etc/|\.(ini|toml|ya?ml|cfg|env|properties)$", path)
-    )
+    named_so = re.search(r"conf|setting|/etc/|\.(ini|toml|ya?ml|cfg|env|properties)$", path)
+    return is_settings(path) and bool(named_so)
 
 
 def _once(method: Callable[["Service"], Coroutine[Any, Any, T]]) -> Callable[["Service"], Awaitable[T]]:
@@ -113,10 +112,8 @@ class Service:
         found = []
         for program in [*self.programs, *self.unit.programs("ExecStartPre")]:
             for part in re.split(r" (?=-)", program.line.removeprefix(program.path)):
-                found += [
-                    replace(each, key=part.split("=")[0].split()[0])
-                    for each in mentions_in(part, "its command line")
-                ]
+                for each in mentions_in(part, "its command line"):
+                    found.append(replace(each, key=part.split("=")[0].split()[0]))
         for setting in self.unit.words("Environment"):
             if not setting.startswith(("PATH=", "LD_", "PYTHONPATH=")):
                 found += mentions_in(setting, "its Environment=")
@@ -134,9 +131,8 @@ class Service:
         paths: list[str] = []
         for program in self.programs:
             interpreted = _INTERPRETER.fullmatch(PurePosixPath(program.path).name)
-            paths += (
-                PATH.findall(program.line.removeprefix(program.path))[:1] if interpreted else [program.path]
-            )
+            arguments = program.line.removeprefix(program.path)
+            paths += PATH.findall(arguments)[:1] if interpreted else [program.path]
         return [path for path in paths if path.startswith("/")]
 
     @cached_property
@@ -150,11 +146,7 @@ class Service:
         if not self.trusted:
             return []
         paths = [mention.value for mention in self.own_mentions if mention.kind == "path"]
-        named = [
-            path
-            for path in paths
-            if inside(path, "/etc") or is_settings(path) or path.endswith(("/etc", "/conf.d"))
-        ]
+        named = [p for p in paths if inside(p, "/etc") or is_settings(p) or p.endswith(("/etc", "/conf.d"))]
         names = [*self.stems, *([] if named else [PurePosixPath(path).name for path in self.scripts])]
         customary = ("/etc/{}", "/etc/{}.conf", "/etc/{}.d", "/etc/default/{}", "/etc/sysconfig/{}")
         roots = [*named, *self.unit.environment_files, *(form.format(n) for n in names for form in customary)]
@@ -173,15 +165,10 @@ class Service:
 
     @_once
     async def mentions(self) -> list[Mention]:
-        local = [
-            path
-            for path in self.scripts
-            if self.trusted
-            and not path.startswith(("/usr/bin", "/usr/sbin", "/usr/lib", "/lib", "/bin", "/sbin"))
-        ]
-        read, lying = await asyncio.gather(
-            self._mentions_under([*self.config_roots, *local]), self.own_files()
-        )
+        packaged = ("/usr/bin", "/usr/sbin", "/usr/lib", "/lib", "/bin", "/sbin")
+        local = [path for path in self.scripts if self.trusted and not path.startswith(packaged)]
+        roots = [*self.config_roots, *local]
+        read, lying = await asyncio.gather(self._mentions_under(roots), self.own_files())
         further = [m.value for m in read if m.kind == "path" and m.source in local and not is_log(m.value)]
         further = [path for path in further if is_settings(path) or inside(path, "/etc")]
         further += [node.path for node in lying if node.kind == "f" and _is_own_settings(node.path)][:10]
@@ -204,9 +191,8 @@ class Service:
 
     @_once
     async def paths_in_errors(self) -> list[str]:
-        return list(dict.fromkeys([p for fault in await self.faults() for p in await self.paths_in(fault)]))[
-            :20
-        ]
+        paths = [path for fault in await self.faults() for path in await self.paths_in(fault)]
+        return list(dict.fromkeys(paths))[:20]
 
     def owns_socket(self, socket: Socket) -> bool:
         return socket.unit in (self.name, *self.unit.words("TriggeredBy"))
@@ -221,6 +207,9 @@ class Service:
     async def definition(self) -> dict[str, str]:
         """This returns the text of its unit file and of each drop-in."""
         return await texts(self.ask, self.unit.files) if self.unit["LoadState"] != "masked" else {}
+
+    async def unit_text(self) -> str:
+        return "\n".join((await self.definition()).values())
 
     async def entries(self) -> list[Entry]:
         read = await self.ask.maybe(journal_of(self.name))
@@ -299,15 +288,9 @@ class Service:
         if not self.trusted:
             return {}
         pids = {process.pid for process in await self.processes()}
-        opened = await self.ask.maybe(OPEN_FILES)
-        paths = [
-            file.path for file in (opened.files if opened else []) if file.pid in pids and not file.deleted
-        ]
-        paths += [
-            f"/var/log/{name}{end}"
-            for name in [*self.stems, *self.unit.words("LogsDirectory")]
-            for end in ("", ".log")
-        ]
+        paths = [file.path for file in await open_files(self.ask) if file.pid in pids and not file.deleted]
+        names = [*self.stems, *self.unit.words("LogsDirectory")]
+        paths += [f"/var/log/{name}{end}" for name in names for end in ("", ".log")]
         paths += [mention.value for mention in self.own_mentions if mention.kind == "path"]
         started, age = await self.started()
         since = started - 1 - (60 if self.unit.number("NRestarts") else 0)
@@ -317,9 +300,7 @@ class Service:
         named = await self.paths()
         named += [n.path for n in await self.own_files() if n.kind == "f" and n.modified >= since]
         if not self.running:  # or it would have them open
-            named += PATH.findall(
-                "\n".join((await self.definition()).values()).replace("append:", " ").replace("file:", " ")
-            )
+            named += PATH.findall((await self.unit_text()).replace("append:", " ").replace("file:", " "))
         return known | await self._tails([path for path in named if path not in known], since)
 
     async def _tails(self, paths: list[str], since: float) -> dict[str, Sequence[str]]:

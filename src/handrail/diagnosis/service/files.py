@@ -21,7 +21,6 @@ from handrail.facts.clock import CLOCK
 from handrail.facts.configuration import PATH, is_settings
 from handrail.facts.disks import Mount
 from handrail.facts.locks import LOCKS, Lock, stale_pid_files
-from handrail.facts.open_files import OPEN_FILES
 from handrail.facts.permissions import ROOT, Account, Walk, account
 from handrail.facts.services import UnitState
 
@@ -73,22 +72,15 @@ class PathUse:
 async def named_by_unit(service: Service) -> Findings:
     unit = service.unit
     uses = [PathUse(p.path, Role.PROGRAM, "x", not p.optional) for p in service.programs]
-    uses += [
-        PathUse(p.path, Role.PRE_PROGRAM, "x", not p.optional, True) for p in unit.programs("ExecStartPre")
-    ]
-    uses += [
-        PathUse(path, Role.ENVIRONMENT, "", not lax, True) for path, lax in unit.environment_files.items()
-    ]
-    uses += [PathUse(unit["WorkingDirectory"], Role.WORKING, "x", True)]
-    uses += [
-        PathUse(path, Role.SCRIPT, "r", True)
-        for path in service.scripts
-        if path not in (p.path for p in service.programs)
-    ]
+    for program in unit.programs("ExecStartPre"):
+        uses.append(PathUse(program.path, Role.PRE_PROGRAM, "x", not program.optional, as_root=True))
+    for path, optional in unit.environment_files.items():
+        uses.append(PathUse(path, Role.ENVIRONMENT, "", not optional, as_root=True))
+    uses.append(PathUse(unit["WorkingDirectory"], Role.WORKING, "x", True))
+    started = {program.path for program in service.programs}
+    uses += [PathUse(path, Role.SCRIPT, "r", True) for path in service.scripts if path not in started]
     if service.down:
-        outputs = re.findall(
-            r"^Standard\w+=\w+:(/[^%\s]+)$", "\n".join((await service.definition()).values()), re.M
-        )
+        outputs = re.findall(r"^Standard\w+=\w+:(/[^%\s]+)$", await service.unit_text(), re.M)
         uses += [PathUse(path, Role.OUTPUT, "w", False, True) for path in outputs]
     if unit["ActiveState"] == "inactive" and unit["ConditionResult"] == "no" and unit.moment("Condition"):
         return
@@ -104,9 +96,7 @@ async def named_in_errors(service: Service) -> Findings:
     uses, vague = [], False
     mentions = {mention.value: mention for mention in await service.mentions() if mention.kind == "path"}
     for fault in await service.faults():
-        absent, denied, unwritable = (
-            bool(kind.search(fault.line)) for kind in (_ABSENT, _DENIED, _UNWRITABLE)
-        )
+        absent, denied, unwritable = (kind.search(fault.line) for kind in (_ABSENT, _DENIED, _UNWRITABLE))
         if not (absent or denied or unwritable) or "Failed at step" in fault.line:
             continue
         paths = await service.paths_in(fault)
@@ -116,29 +106,20 @@ async def named_in_errors(service: Service) -> Findings:
             source = f"{named.value} is named in {named.place}" if named else ""
             run = denied and (service.unit["ExecMainStatus"] == "126" or _RUN.search(path))
             asked_by_a_client = ", client: " in fault.line and "connect" not in fault.line
-            uses.append(
-                PathUse(
-                    path,
-                    Role.IN_ERRORS,
-                    "w" if unwritable else "x" if run else ("?" if denied else ""),
-                    absent
-                    and not asked_by_a_client
-                    and (service.down or fault.times >= REPEATED or "connect" in fault.line),
-                    source=source,
-                )
-            )
+            rights = "w" if unwritable else "x" if run else "?" if denied else ""
+            matters = service.down or fault.times >= REPEATED or "connect" in fault.line
+            must_exist = bool(absent) and matters and not asked_by_a_client
+            uses.append(PathUse(path, Role.IN_ERRORS, rights, must_exist, source=source))
     for mention in mentions.values() if vague or (service.down and not uses) else ():
         if mention.source not in service.scripts or vague:
             rights = "w" if _OUTPUT.search(mention.key) and not is_settings(mention.value) else "r"
             expected = service.down and vague and rights == "r" and mention in service.own_mentions
-            uses.append(
-                PathUse(mention.value, Role.IN_SETTINGS, rights, expected, source=f"named in {mention.place}")
-            )
+            source = f"named in {mention.place}"
+            uses.append(PathUse(mention.value, Role.IN_SETTINGS, rights, expected, source=source))
     # A shell says "not found" of a script that is there, when its interpreter is not.
     absent_scripts = [use.path for use in uses if use.must_exist and _RUN.search(use.path)]
-    for finding in await service.ask.run(
-        [_judge(service, uses[:MOST]), first_lines(service.ask, absent_scripts[:5])]
-    ):
+    checks = [_judge(service, uses[:MOST]), first_lines(service.ask, absent_scripts[:5])]
+    for finding in await service.ask.run(checks):
         yield finding
 
 
@@ -156,11 +137,8 @@ async def suspects(service: Service) -> Findings:
         data = _DATA.search(node.path) and not is_settings(node.path) and not _RUN.search(node.path)
         right = "w" if data else "r"
         if node.kind in ("f", "d") and not access.allows(node, user, right):
-            uses.append(
-                PathUse(
-                    node.path, Role.OWN_FILE, right, False, source="it lies among the service's own files"
-                )
-            )
+            source = "it lies among the service's own files"
+            uses.append(PathUse(node.path, Role.OWN_FILE, right, False, source=source))
     for finding in (await service.ask.run([_judge(service, uses[:10])]))[:3]:
         yield finding.at_most(Severity.WARNING)
 
@@ -168,10 +146,10 @@ async def suspects(service: Service) -> Findings:
 @check(cause=70)
 async def locks(service: Service) -> Findings:
     complains = await service.says(_LOCKED) or (not service.running and not await service.faults())
-    named = {mention.value for mention in await service.mentions() if mention.kind == "path"}
+    named = set(await service.paths())
     named |= {path for fault in await service.faults() for path in PATH.findall(fault.line)}
-    pids, opened = {p.pid for p in await service.processes()}, await service.ask.maybe(OPEN_FILES)
-    named |= {file.path for file in (opened.files if opened else []) if file.pid in pids}
+    pids = {process.pid for process in await service.processes()}
+    named |= {file.path for file in await storage.open_files(service.ask) if file.pid in pids}
     named |= {f"/var/lib/{stem}" for stem in service.stems}
     named |= {path.replace("/var/", "/", 1) for path in named if path.startswith(("/var/run/", "/var/lock/"))}
 
@@ -180,28 +158,21 @@ async def locks(service: Service) -> Findings:
 
     async for finding in held_up(service.ask, service.name, wanted):
         yield finding
-    named |= {node.path for node in await service.own_files() if node.path.endswith(("pid", "lock", ".lck"))}
-    pid_files = sorted(
-        path for path in {*named, service.unit["PIDFile"]} if path.endswith(("pid", "lock", ".lck"))
-    )[:20]
+    named |= {service.unit["PIDFile"], *(node.path for node in await service.own_files())}
+    pid_files = sorted(path for path in named if path.endswith(("pid", "lock", ".lck")))[:20]
     if complains and service.trusted and (pid_files := await storage.answering(service.ask, pid_files)):
         stale, held = await service.ask.one(stale_pid_files(pid_files)), await service.ask.one(LOCKS)
         now, taken = (await service.ask.one(CLOCK)).now, {lock.path for lock in held}
         left = [path for path in pid_files if not path.endswith("pid") and path not in (*stale, *taken)]
-        for walk in (
-            await storage.walk_all(service.ask, left if await service.says(_LOCKED) else [])
-        ).values():
+        walks = await storage.walk_all(service.ask, left if await service.says(_LOCKED) else [])
+        for walk in walks.values():
             if walk.end:
                 title = f"The lock {walk.path} may be stale: no process holds a lock on it"
                 evidence = [f"{walk.end}, written {span(now - walk.end.modified)} ago"]
                 step = "If no other instance runs, remove it."
                 yield warning("lock-stale", walk.path, title, evidence, step)
-        if (
-            stale
-            and (expected := service.unit["PIDFile"])
-            and expected not in stale
-            and await service.says("PID file")
-        ):
+        expected = service.unit["PIDFile"]
+        if stale and expected and expected not in stale and await service.says("PID file"):
             title = f"systemd waits for {expected}, but the service writes {stale[0]}"
             yield critical("pid-file-mismatch", expected, title, [], "Correct PIDFile=.")
             return
@@ -219,20 +190,15 @@ async def _judge(service: Service, uses: list[PathUse]) -> Findings:
     user = await _user_name(service)
     ask.prefetch(*([account(user)] if user else []))
     walks = await storage.walk_all(ask, (use.path for use in uses))
-    runs_as = await ask.one(account(user)) if user and unit["DynamicUser"] != "yes" else None
-    if runs_as:
-        runs_as = replace(
-            runs_as, groups=runs_as.groups | {*unit.words("Group"), *unit.words("SupplementaryGroups")}
-        )
+    runs_as = await access.account_in(ask, unit, user)
     mounts = await storage.mounts_of(ask)
     for use in uses:
         if not (walk := walks.get(use.path)):
             yield storage.hung(next(m for m in mounts if m.hung and inside(use.path, m.target)))
             continue
         # A daemon that starts as root opens its own files itself, and leaves the rest to its workers.
-        by_root = (
-            use.as_root or (not unit["User"] and use.rights != "?") or "dac_" in unit["AmbientCapabilities"]
-        )
+        starts_as_root = not unit["User"] and use.rights != "?"
+        by_root = use.as_root or starts_as_root or "dac_" in unit["AmbientCapabilities"]
         mount = storage.mount_of(mounts, walk.real)
         for finding in _faults_of(use, walk, ROOT if by_root else runs_as or ROOT, unit, mount):
             source = use.source or await origin(service, use.path)
@@ -257,11 +223,8 @@ def _faults_of(
             yield critical("link-dangling", walk.dangling.path, title, access.absence(walk), step)
             return
         if use.must_exist or walk.dangling or (use.rights == "w" and walk.missing != walk.real):
-            path = (
-                str(PurePosixPath(walk.path).parent)
-                if walk.missing != walk.real and use.role in _INDIRECT
-                else walk.path
-            )
+            lacks_directory = walk.missing != walk.real and use.role in _INDIRECT
+            path = str(PurePosixPath(walk.path).parent) if lacks_directory else walk.path
             title = f"{use.role.value.format(path)} does not exist"
             step = "Create it, or correct what names it."
             yield critical("path-missing", path, title, access.absence(walk, known=path), step)

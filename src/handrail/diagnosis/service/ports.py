@@ -28,9 +28,8 @@ _NAME = re.compile(r"(?<![\w/.-])[a-z][\w-]*(?:\.[a-z][\w-]*)+", re.IGNORECASE)
 
 async def _ports(service: Service, pattern: str | re.Pattern[str]) -> list[Mention]:
     """This returns the ports in matching errors, and then those in its settings."""
-    logged = [
-        m for fault in await service.says(pattern) for m in mentions_in(fault.line.replace("#", " "), LOG)
-    ]
+    lines = [fault.line.replace("#", " ") for fault in await service.says(pattern)]
+    logged = [mention for line in lines for mention in mentions_in(line, LOG)]
     return [mention for mention in [*logged, *await service.mentions()] if mention.kind != "path"]
 
 
@@ -39,13 +38,11 @@ async def conflicts(service: Service) -> Findings:
     in_use = await service.says(_IN_USE)
     if service.running and not in_use:
         return
-    unprivileged = (
-        service.unit["User"] not in ("", "root") and "bind_service" not in service.unit["AmbientCapabilities"]
-    )
+    unit = service.unit
+    unprivileged = unit["User"] not in ("", "root") and "bind_service" not in unit["AmbientCapabilities"]
     if unprivileged and (denied := await service.says("denied|EACCES")) and not PATH.search(denied[0].line):
-        for low in [
-            m for m in await _ports(service, "denied") if m.kind != "connect" and int(m.value) < 1024
-        ][:1]:
+        named = await _ports(service, "denied")
+        if low := next((m for m in named if m.kind != "connect" and int(m.value) < 1024), None):
             title = f"{service.unit['User']} may not listen on port {low.value}: ports below 1024 need a privilege"
             step = "Add AmbientCapabilities=CAP_NET_BIND_SERVICE."
             yield critical("port-privileged", low.value, title, [f"named in {low.place}"], step)
@@ -53,16 +50,13 @@ async def conflicts(service: Service) -> Findings:
     processes, ports = await processes_of(service.ask), await _ports(service, _IN_USE)
     logged = [mention for mention in ports if mention.source == LOG and in_use]
     wanted = logged or [m for m in ports if m.kind == "listen" or (in_use and m.kind == "port")]
-    taken = [
-        (m, s) for m in wanted for s in others if s.port == int(m.value) and (in_use or s.protocol == "tcp")
-    ]
+    others_in_way = [socket for socket in others if in_use or socket.protocol == "tcp"]
+    taken = [(m, socket) for m in wanted for socket in others_in_way if socket.port == int(m.value)]
     for mention, socket in taken:
         process = processes.get(socket.holders[0][1]) if socket.holders else None
         title = f"Port {socket.port}, which it wants, is held by {holder(socket, processes)}"
-        evidence = [
-            f"the holder runs: {process.command}" if process else "",
-            f"{socket.port} is named in {mention.place}",
-        ]
+        runs = f"the holder runs: {process.command}" if process else ""
+        evidence = [runs, f"{socket.port} is named in {mention.place}"]
         step = "Stop that process, or give one of them another port."
         yield (critical if in_use else warning)("port-in-use", str(socket.port), title, evidence, step)
     if in_use and not taken:
@@ -87,14 +81,10 @@ async def upstreams(service: Service) -> Findings:
         return
     listeners = await service.ask.one(LISTENERS)
     open_ports = {socket.port for socket in listeners}
-    ports = [
-        m
-        for m in await _ports(service, log_lines.UNREACHED)
-        if m.kind != "listen" and int(m.value) not in open_ports
-    ]
-    local = [
-        m for m in ports if is_loopback(m.host) or (not m.host and "refused" in complaints[0].line.lower())
-    ]
+    named = await _ports(service, log_lines.UNREACHED)
+    ports = [m for m in named if m.kind != "listen" and int(m.value) not in open_ports]
+    refused = "refused" in complaints[0].line.lower()
+    local = [mention for mention in ports if is_loopback(mention.host) or (refused and not mention.host)]
     logged = {mention.value for mention in local if mention.source == LOG}
     for port in list(dict.fromkeys(logged or [mention.value for mention in local]))[:3]:
         places = [mention.place for mention in local if mention.value == port]
@@ -105,9 +95,8 @@ async def upstreams(service: Service) -> Findings:
     if service.unit["PrivateNetwork"] == "yes":
         title = "The unit's own PrivateNetwork=yes cuts it off from every address"
         yield critical("unit-private-network", service.name, title)
-    hosts = {mention.host for mention in await service.mentions()} | {
-        n for f in complaints for n in _NAME.findall(f.line)
-    }
+    hosts = {mention.host for mention in await service.mentions()}
+    hosts |= {name for fault in complaints for name in _NAME.findall(fault.line)}
     if names := sorted(name for name in hosts if name[:1].isalpha() and name != "localhost")[:30]:
         for name, line in (await service.ask.one(pinned(names))).items():
             title = f"/etc/hosts fixes the address of {name}"
@@ -164,8 +153,7 @@ async def listening(service: Service) -> Findings:
     addresses = dict.fromkeys(f"{socket.address}:{socket.port}/{socket.protocol}" for socket in own)
     service.ask.background["Listens on"] = [" ".join(addresses) or "no TCP or UDP port"]
     if own and all(is_loopback(socket.address) for socket in own):
-        wanted = [
-            m.place for m in await service.mentions() if m.kind != "path" and int(m.value) == own[0].port
-        ]
+        ports = [mention for mention in await service.mentions() if mention.kind != "path"]
+        wanted = [mention.place for mention in ports if int(mention.value) == own[0].port]
         title = f"It listens on loopback only, so other hosts cannot connect: {' '.join(addresses)}"
         yield note("loopback-only", service.name, title, [f"named in {place}" for place in wanted[:2]])

@@ -32,14 +32,11 @@ async def config_test(service: Service) -> Findings:
         return
     command, option = CONFIG_TESTS[program.name]
     other = re.search(rf" {option} ?(\S+)", service.programs[0].line) if option else None
-    trusted = not other or (
-        re.fullmatch(r"/etc(/\w[\w.-]*)+", other[1]) and service.unit["User"] in ("", "root")
-    )
+    as_root = service.unit["User"] in ("", "root")
+    trusted = not other or (as_root and re.fullmatch(r"/etc(/\w[\w.-]*)+", other[1]))
     if "@" in service.name or not trusted:
-        service.ask.gap(
-            "its config test",
-            "it would run as root, and only a root service's own file under /etc is tested.",
-        )
+        reason = "it would run as root, and only a root service's own file under /etc is tested."
+        service.ask.gap("its config test", reason)
         return
     if not service.ask.sandboxed:
         service.ask.gap("its config test", "it runs only with root, in the sandbox.")
@@ -74,34 +71,25 @@ def _test_result(output: Output) -> TestResult:
 @check(service=150)
 async def recent_edits(service: Service) -> Findings:
     ask = service.ask
-    roots = await answering(
-        ask, [*service.config_roots, *service.unit.files, *(service.scripts if service.trusted else [])]
-    )
-    if not roots:
+    scripts = service.scripts if service.trusted else []
+    if not (roots := await answering(ask, [*service.config_roots, *service.unit.files, *scripts])):
         return
     ask.prefetch(edits(WEEK, roots), edits(WEEK))
-    named = {mention.value for mention in await service.mentions() if mention.kind == "path"}
+    named = set(await service.paths())
     found = {edit.path: edit for edit in await ask.one(edits(WEEK)) if edit.path in named}
-    found |= {
-        e.path: e for e in await ask.one(edits(WEEK, roots)) if any(inside(e.path, root) for root in roots)
-    }
-    latest = sorted((e for e in found.values() if e.rewritten and e.kind != "d"), key=lambda e: -e.written)[
-        :4
-    ]
+    own = await ask.one(edits(WEEK, roots))
+    found |= {edit.path: edit for edit in own if any(inside(edit.path, root) for root in roots)}
+    files = [edit for edit in found.values() if edit.rewritten and edit.kind != "d"]
+    latest = sorted(files, key=lambda edit: -edit.written)[:4]
     now, (started, _) = (await ask.one(CLOCK)).now, await service.started()
-    reloads = [
-        entry.time
-        for entry in await service.entries()
-        if entry.pid == 1 and entry.message.startswith("Reloaded")
-    ]
+    reloads = [e.time for e in await service.entries() if e.pid == 1 and e.message.startswith("Reloaded")]
     loaded = max([started, *reloads])
     suspect, changes = service.down or bool(await service.faults()), await differences(ask, latest)
     for edit in latest:
         stale = service.running and edit.written > loaded + 0.1 and edit.path not in service.unit.files
         severity = warning_if(suspect and now - edit.written < 86400 and edit.path not in service.scripts)
-        title = f"{edit.path} was edited {span(now - edit.written)} ago" + (
-            ", after the service last started or reloaded" if stale else ""
-        )
+        after = ", after the service last started or reloaded" if stale else ""
+        title = f"{edit.path} was edited {span(now - edit.written)} ago{after}"
         yield Finding(severity, "file-edited", edit.path, title, [changes.get(edit.path, "")])
 
 

@@ -49,15 +49,11 @@ SLOW_JOB = 12 * 3600
 
 def ending(unit: UnitState) -> str:
     code, status = unit.number("ExecMainCode"), unit.number("ExecMainStatus")
-    failed_first = [
-        program for program in unit.programs("ExecStartPre") if program.status and not program.optional
-    ]
+    failed_first = [each for each in unit.programs("ExecStartPre") if each.status and not each.optional]
     parts = [RESULTS.get(unit["Result"], "")]
     if failed_first or (code < 2 and not status):
-        code, status = (
-            1,
-            max((program.status for program in failed_first or unit.programs("ExecStart")), default=0),
-        )
+        programs = failed_first or unit.programs("ExecStart")
+        code, status = 1, max((program.status for program in programs), default=0)
     if code in (2, 3):
         parts.append(f"killed by signal {SIGNALS.get(status, status)}")
     elif status:
@@ -77,16 +73,11 @@ def trouble(unit: UnitState, uptime: float) -> Finding | None:
         after = f" after {count(restarts, 'restart')}" if restarts else ""
         title = f"{name} failed {span(lasted)} ago{after}: {ending(unit)}"
         return critical("unit-failed", name, title, cause=(unit["Result"], unit["ExecMainStatus"]))
-    waiting = unit["SubState"].startswith("auto-restart")
     if flaps(unit, uptime):
         title = f"{name} keeps crashing and restarting: {count(restarts, 'restart')}"
         return critical("unit-crash-loop", name, title)
-    if (
-        state in ("activating", "deactivating")
-        and unit["Type"] != "oneshot"
-        and lasted > SLOW_START
-        and not waiting
-    ):
+    changing = state in ("activating", "deactivating") and not unit["SubState"].startswith("auto-restart")
+    if changing and unit["Type"] != "oneshot" and lasted > SLOW_START:
         evidence = [f"Type={unit['Type']}, step {unit['SubState']}"]
         return warning("unit-stuck", name, f"{name} has been {state} for {span(lasted)}", evidence)
     if state == "activating" and ".timer" in unit["TriggeredBy"] and lasted > SLOW_JOB:
@@ -113,9 +104,8 @@ def _should_be_up(unit: UnitState) -> bool:
         return False
     if not unit.moment("Condition") or unit["ConditionResult"] == "no":
         return not unit.moment("Condition")  # never tried, rather than skipped
-    asked_to_stop = (
-        0 < unit.moment("ActiveExit") < unit.moment("InactiveEnter") or unit["ExecMainCode"] == "2"
-    )
+    stopped_slowly = 0 < unit.moment("ActiveExit") < unit.moment("InactiveEnter")
+    asked_to_stop = stopped_slowly or unit["ExecMainCode"] == "2"
     return asked_to_stop or unit.name.endswith(".timer")
 
 
@@ -127,10 +117,8 @@ def summary(unit: UnitState, uptime: float) -> str:
             parts.append(f"pid {unit['MainPID']}")
         parts += [f"user {unit['User'] or 'root'}", count(unit.number("NRestarts"), "restart")]
     elif unit.name.endswith(".timer"):
-        parts += [
-            f"last fired {unit['LastTriggerUSec'] or 'never'}",
-            f"next {unit['NextElapseUSecRealtime'] or '-'}",
-        ]
+        parts.append(f"last fired {unit['LastTriggerUSec'] or 'never'}")
+        parts.append(f"next {unit['NextElapseUSecRealtime'] or '-'}")
     return ", ".join(filter(None, parts))
 
 
@@ -149,13 +137,8 @@ async def why_idle(service: Service) -> Findings:
     elif unit["ActiveState"] != "inactive":
         return
     elif unit.moment("Condition") and "no" in (unit["ConditionResult"], unit["AssertResult"]):
-        text = "\n".join((await service.definition()).values())
-        conditions = re.findall(r"^(?:Condition|Assert)\w+=.+", text, re.MULTILINE)
-        said = [
-            entry.message
-            for entry in await service.entries()
-            if re.search("[Cc]ondition|[Aa]ssert", entry.message)
-        ]
+        conditions = re.findall(r"^(?:Condition|Assert)\w+=.+", await service.unit_text(), re.MULTILINE)
+        said = [e.message for e in await service.entries() if re.search("[Cc]ondition|[Aa]ssert", e.message)]
         title = f"{name} was skipped: a condition for its start is not met"
         yield critical("unit-condition-unmet", name, title, [*said[-1:], *conditions])
     elif name.endswith(".timer") and unit["UnitFileState"] != "enabled":
@@ -164,12 +147,8 @@ async def why_idle(service: Service) -> Findings:
         yield warning("timer-inactive", name, title, [f"it is {unit['UnitFileState']}"], step)
     elif not unit["TriggeredBy"] and unit["Type"] != "oneshot" and not trouble(unit, 0):
         how = f"it ended by itself: {ending(unit)}" if unit.number("ExecMainCode") == 1 else ""
-        evidence = [
-            how,
-            "it is disabled" if unit["UnitFileState"] == "disabled" else "",
-            *map(str, (await service.faults())[:3]),
-            *await service.closing_lines(),
-        ]
+        disabled = "it is disabled" if unit["UnitFileState"] == "disabled" else ""
+        evidence = [how, disabled, *map(str, (await service.faults())[:3]), *await service.closing_lines()]
         step = f"If it should run: systemctl start {name}"
         yield warning("unit-inactive", name, f"{name} is not running", evidence, step)
 
@@ -185,32 +164,24 @@ async def staleness(services: list[Service]) -> Findings:
             ]
             step = f"systemctl daemon-reload && systemctl restart {shlex.quote(service.name)}"
             yield warning("daemon-reload-needed", service.name, title, evidence, step)
-        if (
-            service.running
-            and service.unit["UnitFileState"] == "disabled"
-            and not service.unit["TriggeredBy"]
-        ):
+        disabled = service.unit["UnitFileState"] == "disabled"
+        if service.running and disabled and not service.unit["TriggeredBy"]:
             title = f"{service.name} is not enabled, so it will not start at boot"
             yield note("unit-disabled", service.name, title)
 
 
 @check(cause=20)
 async def out_of_memory(service: Service) -> Findings:
-    killed = service.unit["Result"] == "oom-kill" or any(
-        "status=9/KILL" in e.message for e in (await service.entries())[-30:]
-    )
+    oom = service.unit["Result"] == "oom-kill"
+    killed = oom or any("status=9/KILL" in entry.message for entry in (await service.entries())[-30:])
     if not killed or not (service.down or service.unit.number("NRestarts")):
         return
-    kills = [
-        e.message for e in (await service.ask.one(history.KERNEL)).entries if "Killed process" in e.message
-    ]
+    kernel = await service.ask.one(history.KERNEL)
+    kills = [entry.message for entry in kernel.entries if "Killed process" in entry.message]
     own = [line for line in kills if any(f"({name})" in line for name in service.process_names)]
-    if own or service.unit["Result"] == "oom-kill":
-        limit = (
-            f"its limit is {size(most)}"
-            if (most := memory_limit(service.unit))
-            else "it has no limit of its own"
-        )
+    if own or oom:
+        most = memory_limit(service.unit)
+        limit = f"its limit is {size(most)}" if most else "it has no limit of its own"
         title = f"The kernel killed it for lack of memory; {limit}"
         yield critical("unit-oom-killed", service.name, title, own[-1:], "Find what grew, or give it more.")
 
@@ -220,9 +191,8 @@ async def identity(service: Service) -> Findings:
     user, group = service.unit["User"], service.unit["Group"]
     if service.unit["DynamicUser"] == "yes":
         return
-    groups = {
-        name: group_exists(name) for name in [*group.split(), *service.unit.words("SupplementaryGroups")]
-    }
+    names = [*group.split(), *service.unit.words("SupplementaryGroups")]
+    groups = {name: group_exists(name) for name in names}
     service.ask.prefetch(*groups.values())
     if user and not await service.ask.one(account(user)):
         title = f"Its user {user} does not exist"
@@ -248,17 +218,12 @@ async def origin(service: Service, text: str) -> str:
 async def dependencies(service: Service, through: tuple[str, ...] = ()) -> Findings:
     """A unit whose own requirement failed is merely inactive, so the chain is followed to what is broken."""
     hard = [name for key in ("Requires", "Requisite", "BindsTo") for name in service.unit.words(key)]
-    names = [
-        name
-        for name in [*hard, *service.unit.words("Wants")]
-        if not name.endswith((".slice", ".target")) and name != "-.mount"
-    ]
-    if not (names := names[:40]):
+    names = [name for name in [*hard, *service.unit.words("Wants")] if name != "-.mount"]
+    if not (names := [name for name in names if not name.endswith((".slice", ".target"))][:40]):
         return
     needed = await service.ask.one(states(*names))
-    service.ask.background[f"{service.name} depends on"] = [
-        ", ".join(f"{u.name} ({u['ActiveState']})" for u in needed)
-    ]
+    listed = ", ".join(f"{unit.name} ({unit['ActiveState']})" for unit in needed)
+    service.ask.background[f"{service.name} depends on"] = [listed]
     uptime = (await service.ask.one(KERNEL_STATE)).uptime
     it = f"Through {' and '.join(through)}, it" if through else "It"
     broken = [(unit, found) for unit in needed if (found := trouble(unit, uptime))]

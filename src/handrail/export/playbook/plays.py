@@ -81,13 +81,8 @@ def _tasks(repair: Repair, secrets: Secrets) -> Iterator[Task]:
     run |= {COMMENT: f"REVIEW: this is the exact script, because {reason}.", "changed_when": True}
     yield {"name": "Use the script", "tags": ["review"], "when": when, "block": [run, mark]}
     if repair.verify:
-        verify = bash_task(
-            "Verify the change", secrets.hide(repair.verify), prefix=f"timeout {repair.timeout} "
-        )
-        verify |= {
-            "register": "handrail_verify",
-            "until": "handrail_verify.rc == 0",
-            "retries": 5,
-            "delay": 2,
-        }
+        limit = f"timeout {repair.timeout} "
+        verify = bash_task("Verify the change", secrets.hide(repair.verify), prefix=limit)
+        verify |= {"register": "handrail_verify", "until": "handrail_verify.rc == 0"}
+        verify |= {"retries": 5, "delay": 2}
         yield verify | {"changed_when": False, "when": "not ansible_check_mode"}

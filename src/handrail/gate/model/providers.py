@@ -107,9 +107,8 @@ def _claude(config: Config, model: str, client: Any) -> Api:
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
     _ = client.beta.messages  # imported on first use, which would be on the event loop
-    return AnthropicModel(
-        model, provider=AnthropicProvider(anthropic_client=client), settings=_options(config)
-    )
+    provider = AnthropicProvider(anthropic_client=client)
+    return AnthropicModel(model, provider=provider, settings=_options(config))
 
 
 def _gemini(config: Config, model: str) -> Provider:
@@ -143,9 +142,8 @@ def _vertex_ai(config: Config, model: str) -> Provider:
         provider = GoogleCloudProvider(credentials=credentials, project=project, location=location)
         apis = [GoogleModel(model, provider=provider, settings=_options(config))]
     else:
-        host = (
-            "aiplatform.googleapis.com" if location == "global" else f"{location}-aiplatform.googleapis.com"
-        )
+        region = "" if location == "global" else f"{location}-"
+        host = f"{region}aiplatform.googleapis.com"
         url = own.base_url or f"https://{host}/v1/projects/{project}/locations/{location}/endpoints/openapi"
         apis = _compatible(config, model, _openai_client(url, token))
     return Provider(apis, "Google's application default credentials", token)

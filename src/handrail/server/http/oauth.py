@@ -11,9 +11,7 @@ from handrail.errors import HandrailError
 from handrail.server.http.tokens import Claims, IssuerDownError, RefusedError, Verifier
 from handrail.settings import OAuthClient, Settings
 
-CACHE_SECONDS = (
-    60  # seconds for which the provider's word on a token holds; GitHub limits how often it is asked
-)
+CACHE_SECONDS = 60  # for which the provider's word on a token holds; GitHub limits how often it is asked
 
 
 class ProxiedTokens(Verifier):

@@ -10,7 +10,6 @@ from handrail.facts.units import allowed_globs, allowed_unit
 from handrail.hosts import Host
 from handrail.server import fleet
 from handrail.server.call import Call
-from handrail.server.file_access import protected_files
 from handrail.server.replies import Reply
 from handrail.server.toolkit import AbsolutePath, tool
 
@@ -81,9 +80,8 @@ def _collector(call: Call, host: Host) -> "Collector":
 
     services = call.services
     may_read_files = services.access.allows(call.caller, "read_file", host.name)
-    return Collector(
-        host, Visibility(services.mask, protected_files(call), may_read_files, allowed_globs(call.settings))
-    )
+    units = allowed_globs(call.settings)
+    return Collector(host, Visibility(services.mask, services.protected_files, may_read_files, units))
 
 
 async def _report(call: Call, host: Host, diagnose: "Diagnosis") -> "Report":

@@ -10,7 +10,6 @@ from handrail.facts.contents import MAX_BYTES, File, Part
 from handrail.facts.fact import see
 from handrail.hosts import Host
 from handrail.server.call import Call
-from handrail.server.file_access import readable_file
 from handrail.server.reply_size import LINE, budget, fitting, weight
 from handrail.server.searching import Search, excerpt, terms
 from handrail.server.toolkit import TEXT, AbsolutePath, tool
@@ -36,7 +35,7 @@ async def read_file(
         raise HandrailError(f"end_line {end_line} is before start_line {first}.")
     if column > MAX_BYTES or (search and start_column):
         raise HandrailError(f"start_column is at most {MAX_BYTES:,}, and does not go with search.")
-    file = readable_file(call, path)
+    file = call.services.file(path)
     room, most = budget(asked_for_more=bool(end_line)), call.settings.max_file_read_bytes
     if search:
         return await _matches(host, file, terms(search), first, end_line, room)

@@ -108,9 +108,8 @@ class _Request:
         if unmeasured := [node.name for node in listing.nodes if node.name not in found.sizes]:
             why = "On other file systems" if found.finished else "Not measured in time (list each by itself)"
             notes.append(f"{why}, and left out: {len(unmeasured):,} ({', '.join(fitting(unmeasured, 300))}).")
-        nodes = [
-            replace(node, size=found.sizes[node.name]) for node in listing.nodes if node.name in found.sizes
-        ]
+        sized = found.sizes
+        nodes = [replace(node, size=sized[node.name]) for node in listing.nodes if node.name in sized]
         return replace(listing, nodes=nodes, count=len(nodes)), notes
 
     async def _names_alone(self) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from handrail.facts.units import allowed_globs, allowed_unit
 from handrail.hosts import LOCALHOST, Host
 from handrail.server import journal_view
 from handrail.server.call import Call
-from handrail.server.file_access import readable_file
 from handrail.server.reply_size import LINE, budget, fitting, shortened
 from handrail.server.searching import Search, terms
 from handrail.server.toolkit import TEXT, AbsolutePath, tool
@@ -56,12 +55,10 @@ async def get_journal_logs(
     units = [allowed_unit(call.settings, unit, glob=True)] if unit else []
     if not unit and transport != "kernel" and (units := allowed_globs(call.settings)):
         notes.append(f"Only units among this server's allowed_services are shown: {', '.join(units)}.")
-    query = Query(
-        tuple(units), priority, since, until, boot, (f"_TRANSPORT={transport}",) if transport else ()
-    )
-    request = journal_view.Request(
-        query, count, bool(first_lines or last_lines), bool(first_lines), terms(search)
-    )
+    matches = (f"_TRANSPORT={transport}",) if transport else ()
+    query = Query(tuple(units), priority, since, until, boot, matches)
+    asked_for_more = bool(first_lines or last_lines)
+    request = journal_view.Request(query, count, asked_for_more, bool(first_lines), terms(search))
     entries, more_notes = await journal_view.read(host, request, call.services.mask)
     return _reply(entries, notes + more_notes, unit=unit or None)
 
@@ -87,7 +84,7 @@ async def read_log_file(
 ) -> dict[str, Any]:
     """A log file on the server's allow-list: the last 100 lines unless first_lines or last_lines (1-10000) is given."""
     count, step = _count(first_lines, last_lines), 1 if first_lines else -1
-    file = readable_file(call, await _allowed_log(call, host, log_path))
+    file = call.services.file(await _allowed_log(call, host, log_path))
     part = await see(host.run, file.lines(count, last=not first_lines))
     room = budget(bool(first_lines or last_lines))
     length = max(LINE, room // 2 // count)

@@ -41,17 +41,15 @@ async def get_network_connections(call: Call, host: Host, search: Search = "") -
     heading = f"{len(found):,} sockets: {', '.join(f'{n:,} {state}' for state, n in counts.most_common())}."
     # Rare states and stuck queues first: thousands of one kind must not crowd them out.
     found.sort(key=lambda s: (s.state == "TIME-WAIT", s.listening, counts[s.state], -s.received - s.unsent))
-    rows = _matching(
-        [f"{_local(s)} {s.peer} {s.state} {s.received}/{s.unsent} {_owner(s)}" for s in found], search
-    )
+    rows = [f"{_local(s)} {s.peer} {s.state} {s.received}/{s.unsent} {_owner(s)}" for s in found]
+    rows = _matching(rows, search)
     notes = _hidden_owners(found)
     if len(rows) > 100:
         peers = Counter(s.peer.rpartition(":")[0] for s in found if not s.listening).most_common(5)
         notes.append(f"Busiest peers: {', '.join(f'{peer} ({n:,})' for peer, n in peers) or 'none'}.")
     columns = "PROTO LOCAL PEER STATE RECV-Q/SEND-Q PROCESS UNIT"
-    return table(
-        heading + (f" {len(rows):,} match." if search else ""), columns, rows, len(rows), _NARROW, notes
-    )
+    heading += f" {len(rows):,} match." if search else ""
+    return table(heading, columns, rows, len(rows), _NARROW, notes)
 
 
 @tool("fixed", returns=TEXT)
@@ -89,12 +87,9 @@ def _described(link: Interface) -> str:
     addresses = fitting(link.addresses, 1500)
     if left_out := len(link.addresses) - len(addresses):
         addresses.append(f"and {left_out:,} more")
-    counters = (
-        traffic(way, counted) for way, counted in (("RX", link.received), ("TX", link.sent)) if counted
-    )
-    return "\n  ".join(
-        filter(None, [" ".join(filter(None, about)), ", ".join(addresses), "; ".join(counters)])
-    )
+    ways = {"RX": link.received, "TX": link.sent}
+    counters = "; ".join(traffic(way, counted) for way, counted in ways.items() if counted)
+    return "\n  ".join(filter(None, [" ".join(filter(None, about)), ", ".join(addresses), counters]))
 
 
 def _local(socket: Socket) -> str:
@@ -110,7 +105,5 @@ def _owner(socket: Socket) -> str:
 
 def _hidden_owners(found: list[Socket]) -> list[str]:
     count = sum(not socket.holders and socket.uid is not None for socket in found)
-    note = (
-        f"[{count:,} marked ? are the kernel's, or another user's: connect as root to see their processes.]"
-    )
-    return [note] if count else []
+    note = "marked ? are the kernel's, or another user's: connect as root to see their processes."
+    return [f"[{count:,} {note}]"] if count else []

@@ -83,12 +83,9 @@ def _changes(changes: list[ModifiedFile] | Unavailable, room: int) -> str:
         return str(changes)
     unread = [change.path for change in changes if not change.what]
     # Documentation is often left out on purpose.
-    changed = sorted(
-        (c for c in changes if c.what), key=lambda c: (c.path.startswith("/usr/share/"), c.what == "mtime")
-    )
-    rows = [
-        f"  {change.path}: {change.what}{' (configuration)' if change.config else ''}" for change in changed
-    ]
+    changed = [change for change in changes if change.what]
+    changed.sort(key=lambda change: (change.path.startswith("/usr/share/"), change.what == "mtime"))
+    rows = [f"  {each.path}: {each.what}{' (configuration)' if each.config else ''}" for each in changed]
     lines = [f"Changed files: {len(rows):,}\n{_some(rows, room=room)}" if rows else "Changed files: none"]
     if unread:
         lines.append(f"Not checked, as this login cannot read them: {_some(unread, ', ')}")
@@ -97,6 +94,5 @@ def _changes(changes: list[ModifiedFile] | Unavailable, room: int) -> str:
 
 def _some(items: list[str], separator: str = "\n", room: int = LIST_BYTES) -> str:
     shown = reply_size.fitting(items, room)
-    return separator.join(
-        shown + ([f"[{len(items) - len(shown):,} more left out]"] if len(shown) < len(items) else [])
-    )
+    rest = [f"[{len(items) - len(shown):,} more left out]"] if len(shown) < len(items) else []
+    return separator.join(shown + rest)

@@ -67,9 +67,8 @@ async def pcp_query_metrics(
     samples = await _sample(host, archives, metrics, asked)
     room = reply_size.budget(asked_for_more=bool(start_time and end_time and interval))
     rows = [{"time": archives.shown(moment), "metrics": values} for moment, values in samples]
-    return _fitted(rows, room, newest=not start_time, whole=asked.last == asked.end) | (
-        {"warning": archives.caveat} if archives.unread else {}
-    )
+    reply = _fitted(rows, room, newest=not start_time, whole=asked.last == asked.end)
+    return reply | ({"warning": archives.caveat} if archives.unread else {})
 
 
 @tool("fixed", returns=TEXT)

@@ -33,18 +33,16 @@ async def list_processes(call: Call, host: Host, search: Search = "") -> str:
     notes = [f"[Only this login's processes are visible. {processes.HIDDEN}]"] if found.others_hidden else []
     if search:
         wanted = terms(search)
-        rows = [
-            _row(p, mask, wanted) for p in found.processes if holds(f"{_facts(p)} {mask(p.command)}", wanted)
-        ]
+        matching = (p for p in found.processes if holds(f"{_facts(p)} {mask(p.command)}", wanted))
+        rows = [_row(process, mask, wanted) for process in matching]
         return table(f"{heading} {len(rows):,} match.", _COLUMNS, rows, len(rows), "Narrow `search`.", notes)
     largest = {p.pid: _row(p, mask) for p in sorted(found.processes, key=lambda p: -p.rss)[:LARGEST]}
     room = budget() - sum(map(weight, largest.values()))
     rows = fitting((_row(process, mask) for process in found.processes[:MOST]), room)
     shown = {process.pid for process in found.processes[: len(rows)]}
     rows += (row for pid, row in largest.items() if pid not in shown)
-    return table(
-        heading, _COLUMNS, rows, total, "They use less CPU and memory: find them with `search`.", notes
-    )
+    advice = "They use less CPU and memory: find them with `search`."
+    return table(heading, _COLUMNS, rows, total, advice, notes)
 
 
 @tool("fixed", returns=TEXT)
@@ -52,14 +50,10 @@ async def get_process_info(call: Call, host: Host, pid: Annotated[int, Field(ge=
     """One process: command, unit, parent, CPU, memory, threads and open files."""
     about = await see(host.run, processes.details(pid))
     process, status = about.process, about.status
-    unseen = (
-        "none" if process.kernel or process.state == "Z" else "hidden: only its own user or root may look"
-    )
-    cut = (
-        f" [only the first {len(process.arguments):,} arguments]"
-        if any(process.arguments[processes.MAX_ARGUMENTS - 1 :])
-        else ""
-    )
+    has_none = process.kernel or process.state == "Z"
+    unseen = "none" if has_none else "hidden: only its own user or root may look"
+    has_more = any(process.arguments[processes.MAX_ARGUMENTS - 1 :])
+    cut = f" [only the first {len(process.arguments):,} arguments]" if has_more else ""
 
     def memory(name: str) -> str:
         return size(int(status.get(name, "0").split()[0]) << 10)

@@ -102,19 +102,15 @@ def _devices(seen: Outcomes, fact: Fact[list[str]], room: int) -> list[str] | st
         return found
     inner = (" bridge: ", "System peripheral", "Performance counters", "Non-Essential", "root hub")
     shown = fitting(sorted(found, key=lambda line: any(kind in line for kind in inner)), room)
-    return [
-        *shown,
-        f"[{len(found) - len(shown):,} more left out: `{fact.requires[0]}` on the host lists them]",
-    ]
+    rest = f"[{len(found) - len(shown):,} more left out: `{fact.requires[0]}` on the host lists them]"
+    return [*shown, rest]
 
 
 def _recent(host: Host, load: cpu.Load) -> tuple[list[int], str] | None:
     """This counts ticks since an earlier call, as top does between two screens, so only a first call waits."""
-
     earlier = [reading for reading in _readings.get(host, ()) if 0 <= _age(reading, load) <= _LONGEST]
-    _readings[host] = (
-        earlier if earlier and _age(earlier[0], load) < _SHORTEST else [load.ticks, *earlier[:1]]
-    )
+    too_soon = earlier and _age(earlier[0], load) < _SHORTEST
+    _readings[host] = earlier if too_soon else [load.ticks, *earlier[:1]]
     return next((_between(reading, load) for reading in earlier if _age(reading, load) >= _SHORTEST), None)
 
 
