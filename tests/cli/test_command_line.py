@@ -140,7 +140,7 @@ def test_the_whole_list_is_small_plain_and_truthful(connect):
         sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in tools.values()) < 24_000
     )
     changing = {name for name, tool in tools.items() if not tool.annotations.read_only_hint}
-    asking = {"run_script_with_confirmation", "run_script_interactive", "undo_change"}
+    asking = {"run_change", "run_script_with_confirmation", "run_script_interactive", "undo_change"}
     assert changing == asking | {"execute_script", "reject_script"}
     for tool in tools.values():
         jsonschema.Draft202012Validator.check_schema(tool.input_schema)
