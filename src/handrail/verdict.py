@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from handrail.footprint import Footprint
+
 
 class Status(StrEnum):
     OK = "OK"
@@ -60,6 +62,7 @@ class Effect:
     files_only: bool = False  # a write to files alone, with no service, package, device or signal
     paths: tuple[str | None, ...] = ()  # the files that a write names; None for one not known statically
     pipe_writer: str = ""  # the command's first word, if it writes to a pipe whose reader may stop early
+    footprint: Footprint | None = None  # its share of the script's: see gate.footprint.footprint_of
 
 
 class Reason(StrEnum):

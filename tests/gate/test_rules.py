@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from handrail.gate.footprint import footprint_of
 from handrail.gate.rules.rule import Rule
 from handrail.gate.rules.rulebook import BUILT_IN, built_in_tables
 from handrail.verdict import Kind, Need
@@ -25,6 +26,13 @@ def test_examples(rule):
         (text, expected, effects(text)) for expected, text in rule.examples if kind(text) is not expected
     ]
     assert not wrong
+
+
+@pytest.mark.parametrize("rule", [rule for rule in RULES if rule.changes], ids=lambda rule: rule.names[0])
+def test_undo_examples(rule):
+    assert rule.undo_examples
+    found = [(text, whole, footprint_of(effects(text))) for whole, text in rule.undo_examples]
+    assert [(text, footprint) for text, whole, footprint in found if footprint.whole is not whole] == []
 
 
 def test_each_program_has_one_rule_and_the_index_finds_it():

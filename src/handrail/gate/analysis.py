@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from handrail.errors import HandrailError
-from handrail.gate import network, sequences
-from handrail.gate.context import Analysis, Context, UnreadableError
+from handrail.gate import network, sequences, survey
+from handrail.gate.context import Analysis, Context, Survey, UnreadableError
+from handrail.gate.footprint import READS, footprint_of
 from handrail.gate.rules.rulebook import Rulebook
 from handrail.script import Script
 from handrail.verdict import Effect, Kind
@@ -24,19 +25,39 @@ class Analyzer:
                 if found is not expected:
                     problem = f"`{example}` is judged {found}, not {expected}"
                     raise HandrailError(f"Bad rule for {rule.names[0]} in {file}: {problem}")
+            for whole, example in rule.undo_examples:
+                if footprint_of(self.effects(Script(example))).whole is not whole:
+                    problem = f"undo is {'partial' if whole else 'whole'} for `{example}`"
+                    raise HandrailError(f"Bad rule for {rule.names[0]} in {file}: {problem}")
 
     def effects(self, script: Script) -> tuple[Effect, ...]:
         """This returns what each command does. A script that cannot be judged gets an UNCLEAR effect."""
-        analysis = Analysis(self._rules, {"bash": _judge_bash, "python": _judge_python})
+        analysis = self._analysis()
         try:
             _check_text(script.text)
             analysis.judges[script.language](script.text, Context(analysis))
             network.check_computed_arguments(analysis)
         except UnreadableError as error:
-            return (*_found(analysis), _unclear(script, str(error), error.line))
+            return (*(effect for _, effect in _found(analysis)), _unclear(script, str(error), error.line))
         except (RecursionError, MemoryError):
             return (_unclear(script, "is nested too deeply to check; write it flatter"),)
-        return sequences.judge_together(_found(analysis))
+        return sequences.judge_together(self._surveyed(script, _found(analysis)))
+
+    def _analysis(self, notes: Survey | None = None) -> Analysis:
+        return Analysis(self._rules, {"bash": _judge_bash, "python": _judge_python}, notes)
+
+    def _surveyed(self, script: Script, judged: list[survey.Found]) -> list[Effect]:
+        """Effects get footprints unless all are reads. If the survey fails, the worst is assumed of them."""
+        effects = [effect for _, effect in judged]
+        if all(effect.kind in READS for effect in effects):
+            return effects
+        notes = Survey()
+        analysis = self._analysis(notes)
+        try:
+            analysis.judges[script.language](script.text, Context(analysis))
+        except (UnreadableError, RecursionError, MemoryError):
+            return effects
+        return survey.with_footprints(judged, _found(analysis), notes, script.text)
 
 
 def strictest(effects: Sequence[Effect]) -> Kind:
@@ -54,12 +75,12 @@ def _check_text(text: str) -> None:
         raise UnreadableError("is not valid Unicode text") from None
 
 
-def _found(analysis: Analysis) -> tuple[Effect, ...]:
+def _found(analysis: Analysis) -> list[survey.Found]:
     found = (
         (offset, replace(effect, pipe_writer="") if effect.pipe_writer in analysis.never_wrapped else effect)
         for offset, effect in analysis.effects
     )
-    return tuple(effect for _, effect in dict.fromkeys(found))
+    return list(dict.fromkeys(found))
 
 
 def _unclear(script: Script, problem: str, line: int = 0) -> Effect:

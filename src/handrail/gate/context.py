@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from handrail.footprint import Footprint
+from handrail.gate.places import Links
 from handrail.gate.rules.rulebook import Rulebook
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, Choices, known
 from handrail.script import Language
@@ -43,6 +45,7 @@ class Stream:
     lines: Choices = (ANY,)  # each line is one of these
     downloaded: bool = False
     table: str = ""  # "headed": a heading, then numbers; "sized": du's lines; "memory": free's
+    never_empty: bool = False  # the command is taken to succeed
 
     @property
     def word(self) -> str:
@@ -57,9 +60,20 @@ NUMBERS = Stream(lines=(NUMBER,))
 
 
 @dataclass
+class Survey:
+    """A survey is the pass that finds a script's footprint. This is what it remembers between commands."""
+
+    links: Links = field(default_factory=Links)
+    has_background: bool = False  # a job has been started, which may write at any later time
+    must_run: set[str] = field(default_factory=set)  # programs whose work a rehearsal must show
+    named: dict[str, None] = field(default_factory=dict)  # the words of commands, as absolute paths
+
+
+@dataclass
 class Analysis:
     rules: Rulebook
     judges: Mapping[Language, Callable[[str, Context], None]]  # for a script inside a script
+    survey: Survey | None = None  # None in the pass that gives the verdict
     effects: dict[tuple[int, Effect], None] = field(default_factory=dict)  # an ordered set
     # Programs that are given unknown words, which they might look up as the names of hosts.
     computed_arguments: list[tuple[str, Context]] = field(default_factory=list)
@@ -123,6 +137,7 @@ class Context:
         needs: Iterable[Need] = (),
         paths: Iterable[str] = (),
         files_only: bool = False,
+        footprint: Footprint | None = None,
     ) -> None:
         self.analysis.spend()
         effect = Effect(
@@ -137,5 +152,11 @@ class Context:
             files_only=files_only,
             paths=tuple(dict.fromkeys(known(self.absolute(path)) for path in paths)),
             pipe_writer=self.pipe_writer,
+            footprint=footprint,
         )
+        if survey := self.analysis.survey:
+            starts = [start for start in self.directories if start != "/" and kind is Kind.UNKNOWN]
+            for word in (word.partition("=")[2] or word for word in argv[1:]):
+                places = [word] if word.startswith("/") else [f"{start}/{word}" for start in starts]
+                survey.named |= dict.fromkeys(places)
         self.analysis.effects[self.offset, effect] = None

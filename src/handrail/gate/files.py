@@ -4,7 +4,7 @@ import posixpath
 import re
 from enum import Enum, auto
 
-from handrail.gate import network
+from handrail.gate import changes, network
 from handrail.gate.context import Context
 from handrail.gate.credentials import may_hold_credentials
 from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, is_known, known_start, shown
@@ -12,7 +12,6 @@ from handrail.verdict import Kind, Need
 
 SYSTEM_BIN = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 
-_DISCARDED = re.compile(r"/dev/(null|stdout|stderr|fd/[12])")
 _DISK = re.compile(r"/dev/((sd|vd|xvd|hd|nvme|mmcblk|md|dm-|dasd|loop|root).*|(mapper|disk)/.+)", re.DOTALL)
 _VOLUME = re.compile(r"/dev/(?!shm/|pts/|fd/|mqueue/|hugepages/|tcp/|udp/)[^/]+/[^/]+|/dev/(k?mem|port)")
 _SYSTEM_TREE = re.compile(
@@ -44,7 +43,7 @@ class WriteMode(Enum):
 
 
 def is_discarded(path: str) -> bool:
-    return bool(_DISCARDED.fullmatch(path))
+    return bool(changes.DISCARDED.fullmatch(path))
 
 
 def is_scratch(word: str) -> bool:
@@ -55,6 +54,10 @@ def is_scratch(word: str) -> bool:
 def is_ordinary(path: str) -> bool:
     """Writing to an ordinary path changes a file and no more, unlike a device or a kernel setting."""
     return not re.match(r"/(proc|sys|dev(?!/shm/))/", path)
+
+
+def is_system_tree(path: str) -> bool:
+    return bool(_SYSTEM_TREE.fullmatch(path))
 
 
 def needs_to_see(word: str, context: Context) -> set[Need]:
@@ -127,7 +130,11 @@ def judge_open(word: str, mode: WriteMode | None, context: Context, rule: str) -
         check_write(word, mode, context)
         if mode is WriteMode.REPLACE and path in ("/etc/passwd", "/etc/shadow", "/etc/sudoers"):
             context.add(Kind.DANGEROUS, f"overwrites {path}, which can lock everyone out", "files: accounts")
-        context.add(Kind.WRITE, f"{verb} {shown(path)}", rule, paths=[path], files_only=is_ordinary(path))
+        summary = f"{verb} {shown(path)}"
+        footprint = changes.of_call("node={FILE}", {"FILE": [word]}, summary, context)
+        context.add(
+            Kind.WRITE, summary, rule, paths=[path], files_only=is_ordinary(path), footprint=footprint
+        )
 
 
 def judge_redirection(word: str, mode: WriteMode | None, context: Context, *, probe: bool) -> None:

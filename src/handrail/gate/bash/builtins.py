@@ -171,6 +171,8 @@ def _set(call: Call) -> Stream | None:
         name = words.pop(0) if flags.endswith("o") and words else ""
         if name and name not in _SET_OPTIONS:
             call.unknown(f"sets the shell option {shown(name)}")
+        if flags[0] == "+" and ("e" in flags or name == "errexit"):
+            call.shell.errexit = False
         if flags[0] == "+" and ("u" in flags or name == "nounset"):
             call.shell.variables.nounset = False
     if words[:1] == ["--"] or (words and not may_be_option(words[0]) and words[0].lstrip(NUMBER)[:1] != "+"):

@@ -21,13 +21,14 @@ from handrail.gate.words import (
     NUMBER,
     SCRATCH,
     SEVERAL,
+    STAMP,
     Choices,
     covering,
     either,
     is_known,
     joined,
 )
-from handrail.verdict import Kind
+from handrail.verdict import Kind, Need
 
 Argv = tuple[str, ...]
 
@@ -69,7 +70,7 @@ class Expander:
 
     def value(self, word: Word, context: Context) -> Choices:
         """This returns what a word may become where bash neither splits it nor matches files."""
-        return joined(self._part(part, context) for part in self._with_home(word))
+        return joined(self._part(part, context) for part in self._with_home(word, context))
 
     def subscript(self, name: str, subscript: Word, context: Context) -> None:
         for index in self.value(subscript, context):
@@ -83,7 +84,7 @@ class Expander:
             case [Text(""), Parameter("@", True, "", None, "")] | [Parameter("@", True, "", None, "")]:
                 return [tuple(self.positional)]
         alone = sum(part != Text("", quoted=True) for part in word) == 1
-        pieces = [self._marked(part, context, alone=alone) for part in self._with_home(word)]
+        pieces = [self._marked(part, context, alone=alone) for part in self._with_home(word, context)]
         if prod(map(len, pieces)) > MAX_CHOICES:
             return [(ANY + SEVERAL,)]
         texts = joined(pieces)
@@ -92,11 +93,13 @@ class Expander:
             context.add(Kind.UNKNOWN, "mixes braces with `$` in one word (quote the variable)", "expansion")
         return [tuple(chain.from_iterable(map(_split, _expand_braces(text, context)))) for text in texts]
 
-    def _with_home(self, word: Word) -> Word:
+    def _with_home(self, word: Word, context: Context) -> Word:
         match word:
             case [Text(text, quoted=False), *rest] if text.startswith("~"):
                 user, slash, path = text[1:].partition("/")
                 home = f"/{user}" if user == "root" else f"/home/{NAME}" if user[:1].isalpha() else ANY
+                if context.analysis.survey and user != "root":
+                    home = ANY  # only the host knows where it is
                 first = Text(home, quoted=True) if user else Parameter("HOME", quoted=True)
                 return [first, Text(slash + path, quoted=False), *rest]
         return word
@@ -133,6 +136,8 @@ class Expander:
                 output = self.run(body, replace(context, stdin=Stream()) if opener == ">(" else context)
                 if opener != "$(":
                     return ("/dev/fd/63",)
+                if output.text is not None and output.never_empty:
+                    return (output.text,)
                 if output.text is not None:
                     return either((output.text.rstrip("\n"), ""))
                 return output.lines if output.lines in ((ANY,), (NUMBER,)) else (*output.lines, "")
@@ -144,6 +149,7 @@ class Expander:
         if parameter.subscript is not None:
             self.subscript(name, parameter.subscript, context)
         values, operand = self._lookup(parameter), self._operand(parameter, context)
+        values = _surveyed(name, values, context) if context.analysis.survey else values
         if parameter.prefix == "!" and _is_list(parameter) and not operator and parameter.subscript:
             return (
                 ANY if name in self.variables.associative or name not in self.variables.arrays else NUMBER,
@@ -191,6 +197,16 @@ class Expander:
         return values
 
 
+def _surveyed(name: str, values: Choices, context: Context) -> Choices:
+    """A survey knows that these variables hold one piece of a name, and that users' homes may be anywhere."""
+    if name in ("$", "BASHPID", "RANDOM", "SRANDOM", "EPOCHSECONDS"):
+        return (STAMP,)
+    if name == "HOME":
+        homes = either(f"/home/{STAMP}" if home == f"/home/{NAME}" else home for home in values)
+        return (ANY,) if Need.OTHER_USER in context.needs else homes
+    return values
+
+
 def _is_list(parameter: Parameter) -> bool:
     return parameter.prefix != "#" and (parameter.name == "@" or parameter.subscript == [Text("@", True)])
 
@@ -202,7 +218,7 @@ def _is_bare(part: Part, parameter: Parameter) -> bool:
 
 def _trimmed(value: str, operator: str, pattern: str) -> str:
     """This returns the value of `${x#pattern}` and the like, where that is easy to tell."""
-    if LABEL in value:
+    if LABEL in value or (STAMP in value and pattern not in ("*/", "/")):
         return ANY
     if operator == "##" and pattern == "*/" and ANY not in value and DEEP not in value:
         return value.rpartition("/")[2]
@@ -241,7 +257,7 @@ def _expand_braces(text: str, context: Context) -> list[str]:
         items = found[1].split(_COMMA)
         if len(items) == 1:
             if re.fullmatch(r"[0-9]+\.\.[0-9]+(\.\.[0-9]+)?", found[1]):
-                items = [NUMBER + SEVERAL]
+                items = [(STAMP if context.analysis.survey else NUMBER) + SEVERAL]
             elif re.fullmatch(r"[a-z]\.\.[a-z]", found[1]):
                 ends = sorted(map(ord, found[1][::3]))
                 items = list(map(chr, range(ends[0], ends[1] + 1)))

@@ -103,6 +103,10 @@ class _Parser:
 
     def _statement(self, node: Node, depth: int) -> Statement:
         statement = self.outline.statements.pop(node.start_byte)
+        before = statement.offset
+        while before and self.scanner.text[before - 1] in " \t\n\\":
+            before -= 1
+        statement.negated = self.scanner.text.endswith("!", 0, before)
         if isinstance(statement, Block | Function):
             inner = self._statements(node, depth + 1)
             if node.type == "command" or not (inner or node.type == "case_statement"):
@@ -126,4 +130,5 @@ def _chained(statement: Statement, operator: str) -> Statement:
                 [statement], source=statement.source, line=statement.line, offset=statement.offset
             )
         statement.piped = operator
+    statement.operator = operator
     return statement

@@ -1,11 +1,11 @@
 """The shell follows a bash script statement by statement, and judges each command that it could run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from handrail.gate.bash import builtins, pipelines
+from handrail.gate.bash import builtins, directories, pipelines
 from handrail.gate.bash.expansion import Argv
 from handrail.gate.bash.parser import parse
 from handrail.gate.bash.redirection import keeps_output, redirect
@@ -14,8 +14,8 @@ from handrail.gate.bash.syntax import Block, Command, Expansions, Function, Loop
 from handrail.gate.bash.variables import merged
 from handrail.gate.commands.judge import judge_command
 from handrail.gate.commands.outputs import program_path
-from handrail.gate.context import Context, Stream
-from handrail.gate.words import ANY, NUMBER, SEVERAL, either, is_known
+from handrail.gate.context import Context, Stream, Survey
+from handrail.gate.words import ANY, NUMBER, SEVERAL, Choices, either, is_known
 from handrail.verdict import Kind
 
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
@@ -45,6 +45,8 @@ class Shell(ShellState):
         """Traps and uncalled functions are judged last, with every value that a variable has had."""
         self.variables.now, self.directory = dict(self.variables.ever), ANY
         self.variables.surely_set.clear()
+        if context.analysis.survey:
+            self.directories = self.visited
         self.expander.positional = (ANY + SEVERAL,)
         judged: set[str] = set()
         while (text := next((text for text in self.traps if text not in judged), None)) is not None:
@@ -73,7 +75,9 @@ class Shell(ShellState):
         outputs: list[Stream] = []
         shared = context.stdin.shared()
         at_risk = pipelines.may_lose_reader(block.body, self.functions)
-        for statement, loses in zip(block.body, at_risk, strict=True):
+        survey = context.analysis.survey
+        statements = self._entering(block, survey, context) if survey else block.body
+        for statement, loses in zip(statements, at_risk, strict=True):
             piped = isinstance(statement, Command | Block) and statement.piped and outputs
             stdin = outputs.pop() if piped else shared
             if getattr(statement, "piped", "") == "|&":
@@ -84,6 +88,24 @@ class Shell(ShellState):
         if len(outputs) == 1 and only_commands and not isinstance(block, Loop):
             return outputs[0]
         return _any_of([output for output in outputs if output.text != ""])
+
+    def _entering(self, block: Block, survey: Survey, context: Context) -> Iterator[Statement]:
+        """This yields the statements, and rules out the old directories wherever a `cd` must have succeeded."""
+        ruled_out: list[tuple[directories.Scope, Statement, Choices]] = []
+        for index, statement in enumerate(block.body):
+            while ruled_out and not ruled_out[-1][0].holds(ruled_out[-1][1], statement):
+                self.directories = either((*ruled_out.pop()[2], *self.directories))
+            self.entered = ()
+            yield statement
+            survey.has_background |= statement.background
+            errexit = self.errexit and context.depth == 0
+            scope = directories.scope_of(statement, block.body[index + 1 : index + 3], errexit=errexit)
+            if scope is directories.Scope.SCRIPT:
+                ruled_out.clear()
+            if scope and self.entered:
+                ruled_out.append((scope, statement, self.directories))
+                self.directories = self.entered
+        self.directories = either((*(old for _, _, olds in ruled_out for old in olds), *self.directories))
 
     def _statement(self, statement: Statement, context: Context) -> Stream:
         context.analysis.spend()
@@ -126,7 +148,8 @@ class Shell(ShellState):
             before = self.snapshot()
             values, places = dict(variables.now), self.directories
             self._block(loop, context)
-            if self.snapshot() == before:
+            # A survey goes round twice, so that each command meets the links that later ones make.
+            if self.snapshot() == before and (round_number or not context.analysis.survey):
                 break
             if round_number:
                 variables.widen(values)

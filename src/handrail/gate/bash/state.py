@@ -17,6 +17,9 @@ class ShellState:
         self.variables = Variables(nounset=not context.embedded)
         self.expander = Expander(self.variables, substitute, context.arguments)
         self.directory, self.directories = context.directory, context.directories
+        self.visited = self.directories  # all that it has ever been, which a trap may meet
+        self.entered: Choices = ()  # where the last `cd` went, if it succeeded
+        self.errexit = not context.embedded
         self.traps: dict[str, tuple[Context, set[str]]] = {}  # where each is set, and the functions by then
         self.traps_set, self.traps_inherited = 0, False
         self.functions: dict[str, list[Function]] = {}
@@ -31,6 +34,7 @@ class ShellState:
         self.directories = (
             either((*self.directories, *places)) if len(places) < 12 and ANY not in places else (ANY,)
         )
+        self.entered, self.visited = either((*self.entered, *places)), either((*self.visited, *places))
         known = certain and len(targets) == 1 and is_known(targets[0])
         self.directory = posixpath.join(self.directory, targets[0]) if known else ANY
 

@@ -76,6 +76,8 @@ class Statement:
     line: int = 1
     offset: int = 0
     alone: bool = False  # not in a pipeline or the background, nor after && or ||
+    operator: str = ""  # the &&, ||, | or |& before it
+    negated: bool = False  # `!` precedes it
     background: bool = False  # `&` follows it
     certain: bool = False  # the shell itself runs it, if it runs anything later
     redirections: list[Redirection] = field(default_factory=list)

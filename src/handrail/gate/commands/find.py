@@ -5,8 +5,9 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
-from handrail.gate import files
+from handrail.gate import changes, files
 from handrail.gate.commands.roles import Run
 from handrail.gate.context import Context, Stream
 from handrail.gate.credentials import may_hold_credentials
@@ -27,6 +28,8 @@ class _Expression:
     starts: list[str] = field(default_factory=list)
     terms: list[tuple[str, list[str]]] = field(default_factory=list)
     problem: str = ""
+    follows_links: bool = False
+    surveyed: bool = False
 
     def has(self, *names: str) -> bool:
         return any(name in names for name, _ in self.terms)
@@ -44,11 +47,25 @@ class _Expression:
         shallow = [values for term, values in self.terms if term == "-maxdepth"] == [["1"]]
         starts = [start.replace(SEVERAL, "").rstrip("/") for start in self.starts]
         below = [f"{start}/{name}" if shallow else f"{start}/{DEEP}/{name}" for start in starts]
+        if self.surveyed:
+            return [ANY] if self.follows_links or self.has("-follow") else below + self._own_starts(name)
         return below + [start for start in starts if may_hold_credentials(posixpath.join("/", start))]
+
+    def _own_starts(self, name: str) -> list[str]:
+        """find also acts on a starting point itself, if its name may match."""
+        if any(term == "-mindepth" and re.fullmatch("[1-9]", "".join(values)) for term, values in self.terms):
+            return []
+        pattern = name.replace("[", "?").replace(NAME, "*")
+        starts = [start.replace(SEVERAL, "") for start in self.starts]
+        names = [posixpath.basename(start.rstrip("/")) for start in starts]
+        return [
+            s for s, own in zip(starts, names, strict=True) if not is_known(own) or fnmatchcase(own, pattern)
+        ]
 
 
 def judge(argv: Sequence[str], rule: Rule, context: Context, run: Run) -> Stream:
     expression = _parse(deque(argv[1:]), rule)
+    expression.surveyed = bool(context.analysis.survey)
     for index, (name, values) in enumerate(expression.terms):
         if name in _RUNNERS and values:
             context.analysis.spend(len(argv) // 8)
@@ -62,7 +79,11 @@ def judge(argv: Sequence[str], rule: Rule, context: Context, run: Run) -> Stream
         _check_tree_removal(expression, context)
         only = not expression.problem and not expression.has(*_RUNNERS)
         summary = f"deletes files under {where}"
-        context.add(Kind.WRITE, summary, "find: -delete", argv=argv, paths=[ANY], files_only=only)
+        paths = expression.paths([name for name, _ in expression.terms].index("-delete"))
+        footprint = changes.of_call("tree={FILE} nofollow", {"FILE": paths}, summary, context)
+        context.add(
+            Kind.WRITE, summary, "find: -delete", argv=argv, paths=[ANY], files_only=only, footprint=footprint
+        )
     elif not expression.problem:
         needs = {need for start in expression.starts for need in files.needs_to_see(start, context)}
         needs.update(
@@ -84,7 +105,9 @@ def _judge_runner(
     several = SEVERAL if command[-1] == "+" else ""
     if command[0].endswith(("rm", "shred")):
         _check_tree_removal(expression, context)
-    for path in expression.paths(index):
+    # With -execdir, `{}` is a relative name, so it means something else at the end of another path.
+    is_relative = name.endswith("dir") and any("{}" in word[1:] for word in command)
+    for path in [ANY] if expression.surveyed and is_relative else expression.paths(index):
         argv = [path + several if word == "{}" else word.replace("{}", path) for word in command[:-1]]
         run(argv or [""], inner)
 
@@ -98,7 +121,7 @@ def _check_tree_removal(expression: _Expression, context: Context) -> None:
 def _parse(words: deque[str], rule: Rule) -> _Expression:
     expression = _Expression()
     while words and words[0] in ("-H", "-L", "-P"):
-        words.popleft()
+        expression.follows_links |= words.popleft() == "-L"
     while words and not may_be_option(words[0]) and words[0] not in _JOINERS:
         expression.starts.append(words.popleft())
     expression.starts = expression.starts or ["."]

@@ -36,6 +36,18 @@ def match(rule: Rule, arguments: Arguments) -> Match | None:
     return None
 
 
+def loose_match(rule: Rule, form: Form, arguments: Arguments) -> Match | None:
+    """This matches a form that has the operands and the required options, whatever other options it has."""
+    operands = _fit(form.slots, arguments.operands, strict=False) if _has_options(form, arguments) else None
+    return None if operands is None else Match(rule, form, arguments, operands)
+
+
+def accepts_values(found: Match) -> bool:
+    return all(
+        _slot_of(name, found.form, found.rule).accepts(value) for name, value in found.arguments.options
+    )
+
+
 def objection(form: Form, rule: Rule, arguments: Arguments) -> str:
     """This says why the options keep a command from a read-only form, or is empty if they do not."""
     if arguments.problems:

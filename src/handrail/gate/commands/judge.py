@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from handrail.gate import files
-from handrail.gate.commands import find, forms, options, outputs, roles
+from handrail.gate.commands import find, forms, options, outputs, reach, roles
 from handrail.gate.commands.forms import Match
 from handrail.gate.context import Context, Stream
 from handrail.gate.rules.rule import Rule
@@ -31,7 +31,9 @@ def judge_command(argv: Sequence[str], context: Context) -> Stream:
     parsed = [options.parse(argv[1:], rule) for rule in rules]
     if matches := list(filter(None, map(forms.match, rules, parsed))):
         return _apply(max(matches, key=lambda found: _STRICTNESS.index(found.form.kind)), argv, context)
-    context.add(Kind.UNKNOWN, _not_understood(name, rules[0], parsed[0]), name, argv=argv)
+    summary = _not_understood(name, rules[0], parsed[0])
+    footprint = reach.of_command(argv, rules, None, summary, context)
+    context.add(Kind.UNKNOWN, summary, name, argv=argv, footprint=footprint)
     return Stream()
 
 
@@ -43,11 +45,12 @@ def _rules_for(argv: Sequence[str], context: Context) -> list[Rule]:
         context.add(Kind.UNCLEAR, summary, "computed program", argv=argv)
     elif rules := context.analysis.rules.rules_for(name if directory in files.SYSTEM_BIN else program):
         return rules
-    elif directory and directory not in files.SYSTEM_BIN:
-        summary = f"runs {shown(program)}, which is outside the system's program directories"
-        context.add(Kind.UNKNOWN, summary, "no rule", argv=argv)
     elif program:
-        context.add(Kind.UNKNOWN, f"runs {shown(program)}, for which there is no rule", "no rule", argv=argv)
+        summary = f"runs {shown(program)}, for which there is no rule"
+        if directory and directory not in files.SYSTEM_BIN:
+            summary = f"runs {shown(program)}, which is outside the system's program directories"
+        footprint = reach.of_command(argv, [], None, summary, context)
+        context.add(Kind.UNKNOWN, summary, "no rule", argv=argv, footprint=footprint)
     return []
 
 
@@ -82,6 +85,7 @@ def _apply(found: Match, argv: Sequence[str], context: Context) -> Stream:
     elif form.kind not in (Kind.READ, Kind.SECRET):
         _note_change(checked, label)
     elif checked.output is not None:  # a wrapper, which is judged by what it runs
+        reach.of_wrapper(argv, rule, context)
         if needs & {Need.ROOT, Need.OVERLAY}:
             context.add(Kind.READ, f"runs a command through {name}", label, argv=argv, needs=needs)
         return checked.output
@@ -93,20 +97,23 @@ def _apply(found: Match, argv: Sequence[str], context: Context) -> Stream:
         if not (rule.tame or reads_files) and any(ANY in word for word in argv):
             context.analysis.computed_arguments.append((name, context))
     downloaded = context.stdin.downloaded or any(role in ("URL", "FETCH") for role, _ in found.roles)
-    return replace(outputs.output(found, context.stdin), downloaded=downloaded)
+    surveyed = outputs.surveyed(found) if context.analysis.survey else None
+    return replace(surveyed or outputs.output(found, context.stdin), downloaded=downloaded)
 
 
 def _note_change(checked: roles.Checker, label: str) -> None:
     found, paths = checked.found, checked.paths
     unsure = bool(found.arguments.problems or (found.arguments.maybe_options and not found.rule.tame))
     files_only = bool(paths) and not unsure and "system" not in found.form.tags and not checked.needs
+    summary = _summary(checked)
     checked.context.add(
         found.form.kind,
-        _summary(checked),
+        summary,
         label,
         argv=checked.argv,
         paths=[*paths, ANY] if paths and (unsure or found.arguments.maybe_options) else paths,
         files_only=found.form.kind is Kind.WRITE and files_only and all(map(files.is_ordinary, paths)),
+        footprint=reach.of_command(checked.argv, [found.rule], found, summary, checked.context),
     )
 
 

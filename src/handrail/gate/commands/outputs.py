@@ -3,13 +3,27 @@
 A rule claims one of these with a tag on a form, such as +number.
 """
 
+import posixpath
 import re
 from collections.abc import Callable
 
 from handrail.gate.commands import awk
 from handrail.gate.commands.forms import Match
 from handrail.gate.context import NUMBERS, Stream
-from handrail.gate.words import ANY, DEEP, FRAGMENT, LABEL, NAME, NUMBER, SCRATCH, SEVERAL, either, is_known
+from handrail.gate.words import (
+    ANY,
+    DEEP,
+    FRAGMENT,
+    LABEL,
+    NAME,
+    NUMBER,
+    SCRATCH,
+    SEVERAL,
+    STAMP,
+    TEMPORARY,
+    either,
+    is_known,
+)
 
 _NUMBER_FILE = re.compile(
     r"/proc/sys/(vm/(?!numa_zonelist_order)\w+|fs/(file-\w+|nr_open|inotify/\w+)|kernel/(pid_max|threads-max)|net/core/somaxconn)"
@@ -30,6 +44,22 @@ def output(found: Match, stdin: Stream) -> Stream:
         return Stream()  # it may print its version or its help
     tag = next((tag for tag in found.form.tags if tag in _OUTPUTS), None)
     return _OUTPUTS[tag](found, stdin) if tag else Stream()
+
+
+def surveyed(found: Match) -> Stream | None:
+    """This returns the output that a survey may assume, where that is more than a verdict may."""
+    tags, arguments = found.form.tags, found.arguments
+    if arguments.problems or arguments.maybe_options:
+        return None
+    if tags & {"temporary", "made"}:
+        return Stream(TEMPORARY, never_empty=True)
+    if "stamp" in tags:
+        return Stream(STAMP, never_empty=not arguments.has("-d", "--date", "-r", "--reference"))
+    if "parent" in tags and not re.search(
+        f"[{ANY}{DEEP}{SEVERAL}]|{FRAGMENT}", path := arguments.operands[0]
+    ):
+        return Stream(posixpath.dirname(path.rstrip("/") or path) or ".", never_empty=True)
+    return None
 
 
 def holds_numbers(path: str) -> bool:

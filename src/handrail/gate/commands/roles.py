@@ -150,6 +150,12 @@ class Checker:
         if any(user not in ("root", "#0") for user in words.get("USER", ())):
             self.needs.add(Need.OTHER_USER)
         inner = replace(self.context, needs=self.context.needs | self.needs - {Need.ROOT, Need.OVERLAY})
+        arguments = self.found.arguments
+        logs_in = "USER" in {slot.role for slot in self.found.form.slots} and (
+            arguments.has("-l") or "-" in arguments.operands
+        )
+        if logs_in and inner.analysis.survey:  # the shell starts in the user's home
+            inner = replace(inner, directory=ANY, directories=(ANY,))
         if "COMMAND" in words:
             self.output = self.run(words["COMMAND"], inner.deeper())
         elif "XARGS" in words:

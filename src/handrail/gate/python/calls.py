@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from handrail.gate import files, network
+from handrail.gate import changes, files, network
 from handrail.gate.commands.judge import judge_command
 from handrail.gate.context import Context, Stream
 from handrail.gate.files import WriteMode
@@ -220,9 +220,12 @@ def _write(call: Call, name: str, arguments: list[Choices]) -> None:
                     ANY if any("dir_fd" in keyword for keyword in call.named) else context.absolute(word)
                 )
     ordinary = all(map(files.is_ordinary, paths))
-    context.add(
-        Kind.WRITE, f"{verb} {shown(', '.join(paths))}", f"python: {name}", paths=paths, files_only=ordinary
-    )
+    summary = f"{verb} {shown(', '.join(paths))}"
+    is_unusual = any("dir_fd" in keyword or keyword == "follow_symlinks" for keyword in call.named)
+    fields = {"SOURCE": arguments[0], "DEST": arguments[1]}
+    claims = "unbounded" if is_unusual else library.CLAIMS.get(name, "node={SOURCE}")
+    footprint = changes.of_call(claims, fields, summary, context)
+    context.add(Kind.WRITE, summary, f"python: {name}", paths=paths, files_only=ordinary, footprint=footprint)
 
 
 def _run(call: Call, name: str) -> None:

@@ -135,6 +135,22 @@ WRITERS: dict[str, tuple[str, tuple[WriteMode | None, ...]]] = {
     )
     for name in names.split()
 }
+# These are the claims of the writers that change more than their first argument, SOURCE. DEST is the second.
+_INTO = "{DEST}/{SOURCE:name}"
+CLAIMS = {
+    name: claims
+    for names, claims in {
+        "os.remove os.unlink os.rmdir shutil.rmtree Path.unlink Path.rmdir": "tree={SOURCE} nofollow",
+        "os.rename os.replace Path.rename Path.replace": "tree={SOURCE} tree={DEST} copy={DEST} nofollow",
+        "shutil.move": f"tree={{SOURCE}} node={{DEST}} tree={_INTO} copy={{DEST}} copy={_INTO} nofollow",
+        "shutil.copy shutil.copy2": f"node={{DEST}} node={_INTO}",
+        "shutil.copytree": "fill={DEST} copy={DEST}",
+        "shutil.copyfile shutil.copymode shutil.copystat": "node={DEST}",
+        "os.symlink os.link": "node={DEST} link={DEST} nofollow",
+        "Path.symlink_to": "node={SOURCE} link={SOURCE} nofollow",
+    }.items()
+    for name in names.split()
+}
 ACTIONS = {
     "os.kill": "signals a process",
     "os.killpg": "signals processes",

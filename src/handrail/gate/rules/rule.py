@@ -1,11 +1,13 @@
 """A program's rule is compiled from its table in a rule file. docs/gatekeeper.md gives the format."""
 
+import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import translate
 from typing import Any
 
+from handrail.gate.rules.claims import FIELD, Claim, parse_claims
 from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL
 from handrail.verdict import Kind, Need
 
@@ -30,8 +32,10 @@ TAGS = frozenset(
     {"tame", "lone", "getopt", "system", "scratch", "stdin", "queries", "hushed", "haproxy"}
     | {"label", "temporary", "sizes", "first-field", "column", "body", "memory"}
     | {"number", "filter", "names", "name", "content", "component", "path", "program", "awk"}
+    | {"stamp", "made", "parent"}
 )
 _KEYS = {"options", "other", "style", "stops", "verbs_first", "tame", "needs", "help", "example", *ORDER}
+_KEYS |= {"changes", "change_options"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,8 @@ class Form:
     forbidden: set[str] = field(default_factory=set)
     needs: set[Need] = field(default_factory=set)
     tags: set[str] = field(default_factory=set)
+    programs: list[str] = field(default_factory=list)  # those of the rule's that it is limited to
+    claims: list[Claim] = field(default_factory=list)  # for an entry of `changes`
 
 
 class Rule:
@@ -90,21 +96,45 @@ class Rule:
         self.needs = frozenset(map(_need, _typed(table, "needs", "").split()))
         self.help = _typed(table, "help", "").split()
         self.options: dict[str, Option] = {}
+        self._any_role = False
         for key in ("other", "options"):
             for token in _typed(table, key, "").split():
                 self._declare(token, reads=key == "options")
         self.forms = [
             self._form(kind, *entry) for kind in ORDER for entry in _entries(kind, table.get(kind, {}))
         ]
-        examples = _typed(table, "example", {})
+        self.changes = self._changes(table) if "changes" in table else None
+        examples = dict(_typed(table, "example", {}))
+        # Each script comes with whether undo is whole for it.
+        self.undo_examples = [
+            (key == "whole", text) for key in ("whole", "partial") for text in _strings(examples.pop(key, []))
+        ]
         self.examples = [(Kind(kind), text) for kind, texts in examples.items() for text in _strings(texts)]
+
+    def _changes(self, table: Mapping[str, Any]) -> "Rule":
+        """The entries of `changes` make a rule of their own, so that their options cannot alter a verdict."""
+        rule = copy.copy(self)
+        rule.options, rule.forms, rule._any_role = dict(self.options), [], True
+        for token in _typed(table, "change_options", "").split():
+            rule._declare(token, reads=False)
+        if not isinstance(table["changes"], str | dict):
+            raise ValueError("changes must be a list of claims, or a table of patterns and their claims")
+        for pattern, claims in _entries(Kind.WRITE, table["changes"]):
+            form = rule._form(Kind.WRITE, pattern, "")
+            form.claims = parse_claims(claims)
+            slots = (*form.slots, *form.allowed.values(), *(option.slot for option in rule.options.values()))
+            if missing := {name for name, _ in FIELD.findall(claims)} - {slot.role for slot in slots}:
+                raise ValueError(f"no word of the pattern {pattern!r} is called {min(missing)}")
+            rule.forms.append(form)
+        return rule
 
     def _declare(self, token: str, *, reads: bool) -> None:
         found = re.fullmatch(r"(-[^=?+]+)(?:([=?])(.*?))?((?:\+[a-z-]+)*)", token)
         if not found:
             raise ValueError(f"{token!r} is not an option")
         name, arity, value, needs = found.groups("")
-        option = Option(arity, _slot(value or "*"), frozenset(map(_need, needs.split("+")[1:])), reads)
+        slot = _slot(value or "*", any_role=self._any_role)
+        option = Option(arity, slot, frozenset(map(_need, needs.split("+")[1:])), reads)
         bundled = self.style in ("getopt", "tar") and not name.startswith("--")
         self.options |= dict.fromkeys([f"-{letter}" for letter in name[1:]] if bundled else [name], option)
 
@@ -116,18 +146,20 @@ class Rule:
                 form.tags.add(token[1:])
             elif re.fullmatch(r"\+[a-z-]+", token):
                 form.needs.add(_need(token[1:]))
+            elif token.startswith("@") and self._any_role:
+                form.programs = token[1:].split("|")
             elif token.startswith("!-"):
                 form.forbidden.update(token[1:].split("|"))
             elif optional or (token[0] == "-" and token != "-"):
                 names, arity, value = (token[1:-1] if optional else token).partition("=")
-                slot = _slot(value or "*")
+                slot = _slot(value or "*", any_role=self._any_role)
                 for name in names.split("|"):
                     declared = self.options.setdefault(name, Option(arity))
                     form.allowed[name] = slot if value else declared.slot
                 if not optional:
                     form.required.append((names.split("|"), slot))
             else:
-                form.slots.append(_slot(token))
+                form.slots.append(_slot(token, any_role=self._any_role))
         return form
 
 
@@ -137,13 +169,13 @@ def _need(name: str) -> Need:
     return Need(name)
 
 
-def _slot(token: str) -> Slot:
+def _slot(token: str, *, any_role: bool) -> Slot:
     repeats = token.endswith("...")
     token = token.removesuffix("...") or "*"
     optional = token[0] == "[" and token[-1] == "]"
     token = token[1:-1] if optional else token
     role, _, constraint = token.partition("~")
-    if role in ROLES or (constraint and not role):
+    if role in ROLES or (constraint and not role) or (any_role and re.fullmatch("[A-Z]+", role)):
         try:
             pattern = re.compile(constraint, re.DOTALL | re.ASCII) if constraint else None
         except re.error as error:
