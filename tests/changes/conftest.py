@@ -45,3 +45,8 @@ def preview(client, person):
         return person.shown[-1]
 
     return preview
+
+
+def repair(script, **more):
+    """These are the arguments of run_change."""
+    return {"script": script, "description": "A repair.", "host": "web1", **more}

@@ -92,21 +92,18 @@ def test_a_change_finishes_once_whatever_becomes_of_the_connection(host, relay, 
     host.wait_until(f"[ -e {file} ]", 40)
     if mishap == "cut":
         relay.cut()
-        answer = Answer.of(call.result())
-        assert answer.is_error and "outcome is unknown" in answer.text
-        assert "unknown" in client.error(CONFIRM, **arguments)
-        assert "unknown" in client.terminal("log", "--changes").stdout
     else:
         if mishap == "input ended":
             client.__exit__()
         else:
             os.kill(server_of(client), signal.SIGKILL if mishap == "killed" else signal.SIGTERM)
         wait_for(lambda: not started_by(client))
-        assert "success" not in client.terminal("log", "--changes").stdout
-        connect(relay, elicit=allow).error(CONFIRM, **arguments)
+        client = connect(relay, elicit=allow)
+    assert "running already" in client.error(CONFIRM, **arguments)
     host.run(f"touch {file}.go")
-    host.wait_until(f"grep b {file}")
-    assert host.run(f"cat {file}") == "a\nb"
+    ended = client.ok("get_change", id=arguments["token"])
+    assert ended.data["result"].endswith("200000\n") and host.run(f"cat {file}") == "a\nb"
+    assert mishap != "cut" or not call.result().is_error
 
 
 def test_a_frozen_connection_times_out_and_is_replaced(relay, connect):

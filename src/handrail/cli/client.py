@@ -6,7 +6,7 @@ from typing import Any
 
 from mcp import Client, types
 
-from handrail.cli.terminal import decide
+from handrail.cli.terminal import Choice, decide
 from handrail.server.app import App
 from handrail.server.logs import start_logging
 from handrail.settings import Settings
@@ -39,7 +39,8 @@ def show(result: types.CallToolResult) -> int:
 
 
 async def _ask_here(context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
-    allow = decide(params.message, sys.stderr)
-    if allow is None:
+    fields = getattr(params, "requested_schema", {}).get("properties", {})
+    if (choice := decide(params.message, sys.stderr, "waive_login" in fields)) is Choice.LATER:
         return types.ElicitResult(action="cancel")
-    return types.ElicitResult(action="accept", content={"approve": allow})
+    waiver = {"waive_login": True} if choice is Choice.WAIVE else {}
+    return types.ElicitResult(action="accept", content={"approve": choice is not Choice.NO, **waiver})

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from typing import TextIO
 
 from handrail.execution.brief import Brief
@@ -22,19 +23,32 @@ def paint(text: str, colour: str, stream: TextIO | None = None) -> str:
     return text if plain else f"\033[{COLOURS[colour]}m{text}\033[0m"
 
 
-def decide(brief: str, stream: TextIO) -> bool | None:
-    """Yes, no, or None for no decision. Enter alone decides nothing."""
+class Choice(Enum):
+    YES = auto()
+    WAIVE = auto()  # yes, and keep it even if no new login works
+    NO = auto()
+    LATER = auto()
+
+
+def decide(brief: str, stream: TextIO, offer_waiver: bool = False) -> Choice:
+    """Enter alone decides nothing."""
     for pattern, colour in BRIEF_LINES.items():
         brief = re.sub(pattern, paint(r"\g<0>", colour, stream), brief, flags=re.MULTILINE)
-    print(f"{brief}\n\nAllow? [y]es, [n]o, or Enter to decide later: ", end="", file=stream, flush=True)
-    return {"y": True, "yes": True, "n": False, "no": False}.get(sys.stdin.readline().strip().lower())
+    waiver = "`waive` to keep it even if it locks this login out, " if offer_waiver else ""
+    print(
+        f"{brief}\n\nAllow? [y]es, [n]o, {waiver}or Enter to decide later: ", end="", file=stream, flush=True
+    )
+    choices = {"y": Choice.YES, "yes": Choice.YES, "waive": Choice.WAIVE, "n": Choice.NO, "no": Choice.NO}
+    return choices.get(sys.stdin.readline().strip().lower(), Choice.LATER)
 
 
 def ask_here(approvals: Approvals, request: Request, stream: TextIO) -> bool | None:
     """This shows a waiting request, and records the person's answer if they give one."""
-    allow = decide(Brief.of(request).as_text(), stream)
-    if allow is not None:
-        approvals.answer(request, allow, Route.TERMINAL, request.nonce, getpass.getuser())
+    brief = Brief.of(request)
+    if (choice := decide(brief.as_text(), stream, brief.may_waive_login)) is Choice.LATER:
+        return None
+    allow, person = choice is not Choice.NO, getpass.getuser()
+    approvals.answer(request, allow, Route.TERMINAL, request.nonce, person, choice is Choice.WAIVE)
     return allow
 
 

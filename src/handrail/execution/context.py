@@ -1,7 +1,10 @@
 """What execution needs from whoever calls it, be that a tool or a command."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from handrail.errors import HandrailError
 from handrail.gate.gatekeeper import Gatekeeper
@@ -13,6 +16,9 @@ from handrail.store.audit import Audit
 from handrail.store.changes import Changes
 from handrail.store.database import Database
 from handrail.store.request import Login, Target
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class Runtime:
@@ -27,6 +33,21 @@ class Runtime:
         self.approvals = Approvals(self.database)
         self.audit = Audit(self.database)
         self.changes = Changes(self.database)
+        self._tasks: dict[str, asyncio.Task[Any]] = {}
+
+    def in_background(self, key: str, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T]:
+        """This starts work that outlives its caller, unless the same is under way already."""
+
+        def forget(task: asyncio.Task[T]) -> None:
+            if self._tasks.get(key) is task:
+                del self._tasks[key]
+            if not task.cancelled() and (error := task.exception()) and not isinstance(error, HandrailError):
+                log.error("work in the background failed", exc_info=error)
+
+        if key not in self._tasks or self._tasks[key].done():
+            self._tasks[key] = self.hosts.in_background(work())
+            self._tasks[key].add_done_callback(forget)
+        return self._tasks[key]
 
 
 @dataclass(frozen=True)

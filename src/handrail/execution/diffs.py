@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from handrail.gate.credentials import is_credential
 from handrail.masking import MASK, Mask
-from handrail.remote.changes.files import Look, same, same_content
+from handrail.remote.changes.files import Node, same, same_content
 from handrail.store.preview import FileChange, FileState, printable
 
 FILES_LISTED = 200
@@ -16,10 +16,10 @@ COMPARED_LINES = 400  # by difflib, whose time can grow with the cube of this
 CONTEXT = 3
 
 
-def file_changes(entries: Iterable[Look], mask: Mask) -> tuple[tuple[FileChange, ...], int]:
+def file_changes(entries: Iterable[Node], mask: Mask) -> tuple[tuple[FileChange, ...], int]:
     """Those that differ, and how many more do. Edits come first and deletions last, so that no flood buries one."""
     differing = sorted(
-        (e for e in entries if not same(e["before"], e["after"])),
+        (e for e in entries if e.get("opaque") or not same(e["before"], e["after"])),
         key=lambda e: (not e["after"], not _content_changed(e["before"], e["after"])),
     )
     changes, room = [], ALL_DIFF_LINES
@@ -27,8 +27,8 @@ def file_changes(entries: Iterable[Look], mask: Mask) -> tuple[tuple[FileChange,
         path, old, new = entry["path"], entry["before"], entry["after"]
         before, after = _state(path, old, mask), _state(path, new, mask)
         sides = [
-            (look["text"], state.text) if state and state.text is not None else None
-            for look, state in ((old, before), (new, after))
+            (node["text"], state.text) if state and state.text is not None else None
+            for node, state in ((old, before), (new, after))
         ]
         comparable = all(
             side or not state or state.kind != "file"
@@ -45,18 +45,18 @@ def file_changes(entries: Iterable[Look], mask: Mask) -> tuple[tuple[FileChange,
     return tuple(changes), max(0, len(differing) - FILES_LISTED)
 
 
-def _content_changed(old: Look | None, new: Look | None) -> bool:
+def _content_changed(old: Node | None, new: Node | None) -> bool:
     return bool(old and new and not same_content(old, new))
 
 
-def _state(path: str, look: Look | None, mask: Mask) -> FileState | None:
-    if not look:
+def _state(path: str, node: Node | None, mask: Mask) -> FileState | None:
+    if not node:
         return None
-    text = None if look.get("text") is None or (look["size"] and is_credential(path)) else mask(look["text"])
-    fields = {name: look[name] for name in ("kind", "mode", "owner", "group", "size")}
-    attributes = {printable(name): value for name, value in look["attributes"].items()}
+    text = None if node.get("text") is None or (node["size"] and is_credential(path)) else mask(node["text"])
+    fields = {name: node[name] for name in ("kind", "mode", "owner", "group", "size")}
+    attributes = {printable(name): value for name, value in node["attributes"].items()}
     return FileState(
-        **fields, link=printable(look["link"]), attributes=attributes, text=text, names=look.get("names", 1)
+        **fields, link=printable(node["link"]), attributes=attributes, text=text, names=node.get("names", 1)
     )
 
 
@@ -75,7 +75,7 @@ def _unified(before: tuple[str, str], after: tuple[str, str]) -> Iterator[str]:
 
 
 class _Matcher(difflib.SequenceMatcher[str]):
-    """Looks only between the first difference and the last, and if that is long, in linear time."""
+    """Nodes only between the first difference and the last, and if that is long, in linear time."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from handrail.errors import HandrailError, HostError
-from handrail.execution import questions, wording
+from handrail.execution import questions, running, wording
 from handrail.execution.context import Context, login_of
 from handrail.gate.decision import Circumstances, decide
 from handrail.gate.feedback import verdict_on
@@ -16,11 +16,12 @@ from handrail.sandbox import sandbox_of
 from handrail.script import Script
 from handrail.settings import Settings, listed
 from handrail.store.changes import Change
-from handrail.store.request import Action, Request, Route, RunScript, State, Target, Undo, script_facts
+from handrail.store.request import Action, Request, RunScript, State, Stop, Target, Undo, script_facts
 from handrail.text import clip
 from handrail.verdict import Reason, Status, Verdict
 
 RECORDED_BYTES = 1 << 18  # more than any script that the gatekeeper passes
+CATCH_UP_SECONDS = 10  # for a host to say that a change which nobody followed has ended
 
 
 async def judge(
@@ -65,39 +66,78 @@ async def _verdict(context: Context, script: Script, hosts: Sequence[Host], one_
     return verdict_on(review, given)
 
 
+async def judge_change(
+    context: Context, script: Script, hosts: Sequence[Host], timeout: int | None, verify: str = ""
+) -> RunScript:
+    """This judges a change for the tools that work in one call, and the read that is to verify it."""
+    settings, names, check = context.runtime.settings, ",".join(host.name for host in hosts), None
+    limit = time_limit(settings, timeout, script)
+    verdict = await judge(context, script, names, hosts, one_call=True)
+    if verify.strip():
+        read = Script(verify, description="It verifies a change.")
+        try:
+            check = RunScript(read, await judge(context, read, names, hosts), settings.command_timeout)
+        except HandrailError as error:
+            raise HandrailError(f"verify must only read. {error}") from None
+        if not check.verdict.sandboxed:
+            raise HandrailError(
+                f"verify cannot be held to reading. {check.verdict.warning}\nNothing was run."
+            )
+        if check.verdict.needs_person and not verdict.needs_person:
+            verdict = await judge(context, script, names, hosts)
+    return RunScript(script, verdict, limit, check)
+
+
 def submit(context: Context, action: Action, hosts: Sequence[Host]) -> Request:
-    """This stores a judged action. Only a read that the verdict lets run is ready without an answer."""
-    ready = isinstance(action, RunScript) and action.verdict.reason is Reason.READS
-    expires = time.time() + context.runtime.settings.approval_ttl
-    request = Request(
-        context.caller, action, _targets(hosts), State.READY if ready else State.WAITING, expires
-    )
+    request = _new_request(context, action, hosts)
     context.runtime.approvals.add(request)
     return request
 
 
 async def resume_or_submit(context: Context, action: Action, hosts: Sequence[Host]) -> Request:
-    """A call that is repeated unchanged goes on with the request that it made before."""
-    wanted = (context.caller, action, _targets(hosts))
-    for request in context.runtime.approvals.having(
-        State.WAITING, State.APPROVED, State.EXECUTING, State.DENIED
-    ):
-        is_open = request.route not in (Route.NONE, Route.DISPOSABLE) and not request.denial_reported
-        if is_open and (request.caller, request.action, request.targets) == wanted:
-            return request
-    request = submit(context, action, hosts)
-    if isinstance(action, RunScript) and action.verdict.reason is Reason.DISPOSABLE:
-        await questions.approve_unasked(context, request)
+    """A call that is repeated unchanged goes on with the request that it made before.
+
+    A new one is previewed at once. If it would break a config test, this raises and troubles nobody.
+    """
+    approvals, request = context.runtime.approvals, _new_request(context, action, hosts)
+    for earlier in approvals.having(State.WAITING, State.APPROVED, State.EXECUTING, State.DENIED):
+        is_open = earlier.route and not earlier.denial_reported
+        if is_open and (earlier.caller, earlier.action, earlier.targets) == (
+            request.caller,
+            action,
+            request.targets,
+        ):
+            return earlier
+    request.previews = await questions.previews(context, request)
+    if isinstance(action, RunScript) and any(preview.broken_tests for preview in request.previews.values()):
+        raise HandrailError(wording.broken_by(action, request.previews))
+    approvals.add(request)
     return request
 
 
+def _new_request(context: Context, action: Action, hosts: Sequence[Host]) -> Request:
+    """Only a read that the verdict lets run is ready without an answer."""
+    ready = isinstance(action, RunScript) and action.verdict.reason is Reason.READS
+    targets = tuple(Target(host.name, login_of(host)) for host in hosts)
+    expires = time.time() + context.runtime.settings.approval_ttl
+    return Request(context.caller, action, targets, State.READY if ready else State.WAITING, expires)
+
+
 async def propose_undo(context: Context, change: Change) -> Request:
-    host = context.host_of(change.target)
-    if change.state is State.EXECUTING:
-        raise HandrailError(f"{change.id} is still running.")
-    purpose = f"Restore the files changed by: {wording.purpose(change)[:200]}"
-    undo = Undo(change.id, purpose, context.runtime.settings.command_timeout)
-    return await resume_or_submit(context, undo, [host])
+    host, change = context.host_of(change.target), await running.catch_up(context, change, CATCH_UP_SECONDS)
+    if change.is_open or change.state is State.EXECUTING:
+        raise HandrailError(
+            f"{change.id} is still running. get_change waits for it, and stop_change ends it."
+        )
+    purpose = f"Put back what was changed by: {wording.purpose(change)[:200]}"
+    return await resume_or_submit(
+        context, Undo(change.id, purpose, context.runtime.settings.command_timeout), [host]
+    )
+
+
+async def propose_stop(context: Context, change: Change, transaction: str) -> Request:
+    stop = Stop(change.id, transaction, context.runtime.settings.command_timeout)
+    return await resume_or_submit(context, stop, [context.host_of(change.target)])
 
 
 def recall(context: Context, token: str) -> Request:
@@ -108,21 +148,18 @@ def recall(context: Context, token: str) -> Request:
     return request
 
 
-def time_limit(settings: Settings, asked: int | None) -> int:
+def time_limit(settings: Settings, asked: int | None, script: Script) -> int:
+    """Unless less is asked for, a change has all the time that is allowed: half a change is worse than a slow one."""
     most = max(settings.max_command_timeout, settings.command_timeout)
     if asked and asked > most:
         raise HandrailError(
             f"timeout: at most {most} seconds on this server (LINUX_MCP_MAX_COMMAND_TIMEOUT)."
         )
-    return asked or settings.command_timeout
+    return asked or (settings.command_timeout if script.readonly else most)
 
 
 def is_disposable(settings: Settings, host: Host) -> bool:
-    globs = listed(settings.disposable_hosts)
+    globs = [] if settings.always_confirm_scripts else listed(settings.disposable_hosts)
     if host.name == LOCALHOST:
         return LOCALHOST in globs
     return any(fnmatchcase(host.name, glob) for glob in globs)
-
-
-def _targets(hosts: Sequence[Host]) -> tuple[Target, ...]:
-    return tuple(Target(host.name, login_of(host)) for host in hosts)

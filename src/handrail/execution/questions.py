@@ -1,39 +1,86 @@
 """Before a person is asked, handrail learns what they must know. No route shows anything else."""
 
+import asyncio
+import time
+from dataclasses import replace
+
+from handrail.errors import HandrailError
 from handrail.execution.context import Context
-from handrail.hosts import system_of
-from handrail.store.preview import Code, Note, Preview
-from handrail.store.request import Request, Route, RunScript, State, Target, Undo
+from handrail.store.preview import Code, LoginCheck, Note, Preview
+from handrail.store.request import Request, Route, RunScript, State, Stop, Target
+from handrail.verdict import Reason
+
+HOSTS_AT_ONCE = 4  # each takes two logins, and a jump host's sshd starts to drop them at ten
 
 
 async def ask(context: Context, request: Request, route: Route) -> None:
     """This opens the question on a route. A question that is put again keeps its previews."""
-    approvals = context.runtime.approvals
-    previews = request.previews
-    if not (previews or request.sandboxed):
-        previews = {target.host: await preview(context, request, target) for target in request.targets}
-    warnings = request.warnings
+    approvals, warnings = context.runtime.approvals, request.warnings
     if any(_same(request, denied) for denied in approvals.having(State.DENIED)):
-        warnings = tuple(dict.fromkeys([*warnings, Note(Code.DENIED_EARLIER)]))
-    approvals.ask(request, route, previews, warnings)
+        warnings = (*warnings, Note(Code.DENIED_EARLIER))
+    if repeats := _recent_runs(context, request):
+        warnings = (*warnings, Note.about(Code.RAN_EARLIER, repeats))
+    shown = request.previews or await previews(context, request)
+    approvals.ask(request, route, shown, tuple(dict.fromkeys(warnings)))
 
 
-async def approve_unasked(context: Context, request: Request) -> None:
+async def approve_if_disposable(context: Context, request: Request) -> None:
     """A change to a disposable host takes the same path as any other, with nobody to answer."""
-    await ask(context, request, Route.DISPOSABLE)
-    nobody = "nobody: the host is disposable"
-    context.runtime.approvals.answer(request, True, Route.DISPOSABLE, request.nonce, nobody)
+    action, nobody = request.action, "nobody: the host is disposable"
+    if (
+        request.state is State.WAITING
+        and isinstance(action, RunScript)
+        and action.verdict.reason is Reason.DISPOSABLE
+    ):
+        await ask(context, request, Route.DISPOSABLE)
+        context.runtime.approvals.answer(request, True, Route.DISPOSABLE, request.nonce, nobody)
 
 
-async def preview(context: Context, request: Request, target: Target) -> Preview:
-    from handrail.execution import rehearsal, undo  # on first use, since start-up time counts
+async def previews(context: Context, request: Request) -> dict[str, Preview]:
+    """This raises if any host cannot be previewed, since the person would be asked about it blind."""
+    if request.sandboxed or isinstance(request.action, Stop):
+        return {}
+    turns = asyncio.Semaphore(HOSTS_AT_ONCE)
+
+    async def in_turn(target: Target) -> Preview:
+        async with turns:
+            return await preview(context, request, target)
+
+    found = await asyncio.gather(*map(in_turn, request.targets))
+    return {target.host: each for target, each in zip(request.targets, found, strict=True)}
+
+
+async def preview(
+    context: Context, request: Request, target: Target, login: LoginCheck | None = None
+) -> Preview:
+    """Unless it is known how the way in will be checked, a new login is tried meanwhile."""
+    from handrail.execution import jobs, rehearsal, undo  # on first use, since start-up time counts
 
     host, action, runtime = context.host_of(target), request.action, context.runtime
-    if isinstance(action, Undo):
-        return await undo.preview_undo(host, runtime.changes.get(action.change), runtime.mask)
-    if action.script.readonly:
-        return Preview((await system_of(host)).runs_as)
-    return await rehearsal.preview(host, action.script, action.verdict.effects, runtime.mask)
+    if isinstance(action, RunScript):
+        previewing = rehearsal.preview(host, action.script, action.verdict.effects, runtime.mask)
+    else:
+        previewing = undo.preview(host, runtime.changes.get(action.change), runtime.mask)
+    if login:
+        return await previewing
+    shown, login = await asyncio.gather(previewing, jobs.choose_login_check(host))
+    assert shown.plan
+    if isinstance(action, RunScript) and action.verify and not shown.plan.store:
+        raise HandrailError(f"{host.name} cannot run `verify`: that needs python3, and room for a record.")
+    return replace(shown, plan=replace(shown.plan, login=login))
+
+
+def _recent_runs(context: Context, request: Request) -> list[str]:
+    """A model whose call was cancelled may not know that its change went on."""
+    if not isinstance(action := request.action, RunScript):
+        return []
+    return [
+        change.id
+        for target in request.targets
+        for change in context.runtime.changes.of(request.caller, target.host, 5)
+        if isinstance(change.action, RunScript) and change.action.script.text == action.script.text
+        if change.ran and not (change.rolled_back or change.undone_by) and change.started > time.time() - 3600
+    ]
 
 
 def _same(one: Request, other: Request) -> bool:

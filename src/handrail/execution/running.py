@@ -1,7 +1,8 @@
-"""Running what the store holds, never what the caller sent last: a read in the sandbox, all else as a change."""
+"""Only what the store holds is run, never what the caller sent last: a read in the sandbox, all else on the host."""
 
 import asyncio
 import contextlib
+import time
 
 from handrail.errors import HandrailError
 from handrail.execution.context import Context
@@ -10,29 +11,64 @@ from handrail.hosts import Host
 from handrail.sandbox import Profile, run_read, sandbox_of
 from handrail.store.changes import Change
 from handrail.store.database import StoreError
-from handrail.store.request import Request, Result, RunScript, State
+from handrail.store.request import Request, Result, RunScript, State, Stop
+
+ANSWER_POLL = 0.2  # seconds
+STOP_SECONDS = 30  # for a stopped change to end and be put back
 
 
-async def run(context: Context, request: Request) -> Result | Change:
-    """This uses up a request that is ready or approved. Cancelling the call ends a read, but never a change."""
-    host, approvals = context.host_of(request.targets[0]), context.runtime.approvals
-    await sandbox_of(host)  # an unreachable host does not use the token up
-    if not (request.sandboxed and isinstance(request.action, RunScript)):
-        from handrail.execution import changes  # on first use, since start-up time counts
+async def run(context: Context, request: Request, wait: float | None = None) -> Result | list[Change]:
+    """This uses up a request that is ready or approved, or joins a change that is under way.
 
-        return await asyncio.shield(
-            context.runtime.hosts.in_background(changes.apply(context, request, host))
-        )
-    approvals.start(request)
-    try:
-        result = await read(context, host, request.action, approved=bool(request.route))
-    except (HandrailError, asyncio.CancelledError) as error:
-        approvals.finish(request, State.FAILURE, str(error) or "cancelled")
-        raise
-    with contextlib.suppress(StoreError):  # the token is used up all the same
-        state = State.SUCCESS if result.exit_code == 0 else State.FAILURE
-        approvals.finish(request, state, outcome_of(result), result)
-    return result
+    Cancelling the call ends a read, but never a change.
+    """
+    host, action = context.host_of(request.targets[0]), request.action
+    if request.state in (State.READY, State.APPROVED):
+        await sandbox_of(host)  # an unreachable host does not use the token up
+    if isinstance(action, RunScript) and request.sandboxed:
+        return await _read_once(context, request, host, action)
+    from handrail.execution import rollout  # on first use, since start-up time counts
+
+    if isinstance(action, Stop):
+        context.runtime.approvals.start(request)
+        try:
+            return [(await stop(context, context.runtime.changes.get(action.change), True))[0]]
+        finally:
+            context.runtime.approvals.finish(request, State.SUCCESS, f"{action.change} was told to stop.")
+    if request.state not in (State.APPROVED, State.EXECUTING, State.UNKNOWN):
+        context.runtime.approvals.start(request)  # which says why not
+    return await rollout.carry_out(context, request, wait)
+
+
+async def stop(context: Context, change: Change, even_a_transaction: bool = False) -> tuple[Change, str]:
+    """This returns the change as it now stands, and the package manager that kept it from stopping, if any."""
+    from handrail.execution import jobs, rollout
+
+    if not change.is_open:
+        raise HandrailError(f"{change.id} is not running, or not under a supervisor that could stop it.")
+    context.runtime.audit.record(
+        "stop", change=change.id, request=change.request, caller=context.caller, host=change.host
+    )
+    if transaction := await jobs.stop(context.host_of(change.target), change, even_a_transaction):
+        return change, transaction
+    return await rollout.catch_up(context, change, STOP_SECONDS), ""
+
+
+async def catch_up(context: Context, change: Change, wait: float) -> Change:
+    if not change.is_open:
+        return change
+    from handrail.execution import rollout
+
+    return await rollout.catch_up(context, change, wait)
+
+
+async def await_answer(context: Context, request: Request, seconds: float) -> Request:
+    """A person may answer in any process that shares the store."""
+    deadline = time.monotonic() + seconds
+    while request.state is State.WAITING and time.monotonic() < deadline:
+        await asyncio.sleep(ANSWER_POLL)
+        request = context.runtime.approvals.get(request.token, request.caller)
+    return request
 
 
 async def read(
@@ -42,3 +78,17 @@ async def read(
     profile = Profile.of(action.verdict, approved)
     ran = await run_read(host, action.script, profile, action.timeout, alone=alone)
     return result_of(ran, action.timeout, context.runtime.mask)
+
+
+async def _read_once(context: Context, request: Request, host: Host, action: RunScript) -> Result:
+    approvals = context.runtime.approvals
+    approvals.start(request)
+    try:
+        result = await read(context, host, action, approved=bool(request.route))
+    except (HandrailError, asyncio.CancelledError) as error:
+        approvals.finish(request, State.FAILURE, str(error) or "cancelled")
+        raise
+    with contextlib.suppress(StoreError):  # the token is used up all the same
+        state = State.SUCCESS if result.exit_code == 0 else State.FAILURE
+        approvals.finish(request, state, outcome_of(result), result)
+    return result

@@ -12,7 +12,7 @@ Record = dict[str, Any]
 
 # What these do is told by the verdict, question, start and end that they lead to.
 SCRIPT_STEPS = re.compile(
-    r"validate_script|run_change|run_script.*|execute_script|reject_script|get_execution_\w+"
+    r"validate_script|(run|get)_change|run_script.*|execute_script|reject_script|get_execution_\w+"
 )
 FILES_NAMED = 20
 LINE_CHARACTERS = 300
@@ -82,6 +82,8 @@ class Timeline:
                 return f"{what} was {record['event']}: {code('outcome')}"
             case "start":
                 return f"{what} started{', read-only' if record.get('sandboxed') else ''}{purpose}"
+            case "stop":
+                return f"{code('caller')} asked to stop {what}"
             case "end":
                 return f"{what} ended, **{record['state']}**: {code('outcome')}"
         return ""

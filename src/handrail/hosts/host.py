@@ -6,7 +6,7 @@ import logging
 import os
 import secrets
 import tempfile
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -63,6 +63,18 @@ class Host:
             raise
         self._keep_connected()
         return shell
+
+    @contextlib.contextmanager
+    def new_login(self) -> Iterator["Host"]:
+        """This yields the same host over a connection of its own, which rides on no open one."""
+        fresh = Host(self.name, self.identity, self._hosts)
+        fresh._cache = dict(self._cache)
+        try:
+            yield fresh
+        finally:
+            if fresh._idle_timer:
+                fresh._idle_timer.cancel()
+            fresh._disconnect()
 
     def in_background(self, work: Coroutine[Any, Any, object]) -> None:
         self._hosts.in_background(work)

@@ -9,7 +9,7 @@ from handrail.hosts.frames import Output
 UNRESOLVED_HOST = re.compile(rb"\A(?:sudo: unable to resolve host .*\n)+")
 TRY_SUDO = """[ "$(id -u)" = 0 ] && exit
 command -v sudo >/dev/null || { echo "sudo is not installed" >&2; exit 1; }
-sudo -n sh -c :"""
+sudo -n sh -c umask"""
 
 
 class Escalation:

@@ -1,5 +1,6 @@
 """One round trip finds out who is logged in on a host, and what the host offers to run scripts with."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from handrail.hosts.host import Host
 # Scripts read as `bin`, which exists everywhere and, unlike `nobody`, has no processes to signal.
 PROBE = """
 echo "user=$(id -un)"; echo "uid=$(id -u)"; echo "reader=$(id -u bin 2>/dev/null || echo 65534)"
+echo "umask=$(umask)"; echo "connection=$SSH_CONNECTION"
 echo "bash=$(command -v bash)"; echo "setpriv=$(command -v setpriv)"
 echo "python=$(command -v python3 || command -v /usr/libexec/platform-python)"
 [ -d /run/systemd/system ] && echo "systemd=$(command -v systemd-run)"
@@ -32,6 +34,8 @@ class System:
     python: str
     setpriv: str
     systemd: bool
+    umask: str  # that of an approved change, which sudoers may set
+    connection: str  # $SSH_CONNECTION
     capabilities: frozenset[str]  # those of CAPABILITIES that root has on this host
     escalation: root.Escalation
 
@@ -69,7 +73,8 @@ async def probe_system(host: Host) -> System:
     # Units inherit from process 1, which hidepid may hide.
     bounding = int(found.get("bounding_self", "0"), 16) & int(found.get("bounding_1", "-1"), 16)
     return System(
-        **{name: found[name] for name in ("user", "bash", "python", "setpriv")},
+        **{name: found[name] for name in ("user", "bash", "python", "setpriv", "connection")},
+        umask=sudo.text.strip() if re.fullmatch("[0-7]+\n", sudo.text) else found["umask"],
         reader=int(found["reader"]),
         systemd=bool(found.get("systemd")),
         capabilities=frozenset(name for name, bit in CAPABILITIES.items() if bounding >> bit & 1),

@@ -29,6 +29,7 @@ async def rehearse(
     """The script runs under `module`, which makes the copy. The programs in `skipped` do nothing there."""
     sandbox = await sandbox_of(host)
     launch = Launch(sandbox.system, seconds + TO_COMPARE)
+    launch.setup = script_file("past_sudo_log.bash")
     if sandbox.has_units:
         launch.in_unit("handrail rehearsal", [f"MemoryMax={size_mb + 512}M"])
     launch.through(

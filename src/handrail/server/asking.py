@@ -9,18 +9,17 @@ from handrail.execution import questions, running
 from handrail.execution.brief import Brief
 from handrail.server import forms
 from handrail.server.call import Call
-from handrail.server.replies import Reply, change_reply, result_reply
+from handrail.server.replies import Reply, changes_reply, result_reply
 from handrail.settings import USUAL_STATE_DIR
 from handrail.store.approvals import WHY_NOT
-from handrail.store.request import Request, Result, Route, State
+from handrail.store.request import Request, Result, Route, State, Stop
 
 Answer = Reply | types.InputRequiredResult
 
-# Some clients accept a form without fields on their own, and some submit its defaults. So the field has none.
-FORM = {
-    "type": "object",
-    "properties": {"approve": {"type": "boolean", "title": "Allow this script to run once"}},
-    "required": ["approve"],
+# Some clients accept a form without fields on their own, and some submit its defaults. So `approve` has none.
+APPROVE = {"approve": {"type": "boolean", "title": "Allow this to run once"}}
+WAIVE = {
+    "waive_login": {"type": "boolean", "title": "Keep it even if it locks this login out", "default": False}
 }
 SHOWN = (
     "Nothing has run yet. The person is being asked, and their decision and the result will come as a "
@@ -33,16 +32,28 @@ NO_ANSWER = {
 }
 
 
-async def run(call: Call, request: Request) -> Reply:
+async def run(call: Call, request: Request, wait: float | None = None) -> Reply:
     async with call.heartbeat(f"running on {request.hosts}"):
-        outcome = await running.run(call.context, request)
-    return result_reply(outcome) if isinstance(outcome, Result) else change_reply(outcome)
+        outcome = await running.run(call.context, request, wait)
+    if isinstance(outcome, Result):
+        return result_reply(outcome)
+    reply = changes_reply(outcome, [target.host for target in request.targets])
+    return reply.as_success if isinstance(request.action, Stop) else reply
 
 
-async def by_best_route(call: Call, request: Request) -> Answer:
+def stored_reply(call: Call, request: Request) -> Reply:
+    """This repeats what a request came to, as far as the store knows."""
+    found = (call.services.changes.find(target.change) for target in request.targets)
+    if changes := [change for change in found if change]:
+        return changes_reply(changes, [target.host for target in request.targets])
+    return result_reply(request.result) if request.result else Reply(request.message)
+
+
+async def by_best_route(call: Call, request: Request, wait: float | None = None) -> Answer:
+    await questions.approve_if_disposable(call.context, request)
     if call.client.shows_views and request.state is State.WAITING:
         return await by_view(call, request)
-    return await by_form_or_terminal(call, request)
+    return await by_form_or_terminal(call, request, wait)
 
 
 async def by_view(call: Call, request: Request) -> Reply:
@@ -56,7 +67,8 @@ async def by_view(call: Call, request: Request) -> Reply:
     return Reply(f"Request {request.token}\n{reply.whole}", data, reply.is_error)
 
 
-async def by_form_or_terminal(call: Call, request: Request) -> Answer:
+async def by_form_or_terminal(call: Call, request: Request, wait: float | None = None) -> Answer:
+    await questions.approve_if_disposable(call.context, request)
     answer = (call.params.input_responses or {}).get("approval")
     if isinstance(answer, types.ElicitResult) and (request.state, request.route) == (
         State.WAITING,
@@ -71,9 +83,10 @@ async def by_form_or_terminal(call: Call, request: Request) -> Answer:
             call.services.approvals.report_denial(request)
             raise HandrailError(f"Nothing was run. {WHY_NOT[State.DENIED]}")
         try:
-            return await run(call, request)
+            return await run(call, request, wait)
         except AskAgainError as again:
-            why = str(again)
+            why, request = str(again), call.services.approvals.get(request.token, request.caller)
+            await questions.approve_if_disposable(call.context, request)
 
 
 async def _ask(call: Call, request: Request, why: str) -> types.InputRequiredResult | None:
@@ -82,23 +95,25 @@ async def _ask(call: Call, request: Request, why: str) -> types.InputRequiredRes
     if request.route is Route.TERMINAL or not call.client.shows_forms:
         if not request.route:
             await questions.ask(call.context, request, Route.TERMINAL)
-        raise _pending(call, request, why)
+        raise pending(call, request, why)
     await questions.ask(call.context, request, Route.FORM)
     context = call.client.context
-    about = context.session.client_params
-    if not (message := forms.message(about.client_info.name if about else "", Brief.of(request), request.id)):
+    about, brief = context.session.client_params, Brief.of(request)
+    fields = APPROVE | WAIVE if brief.may_waive_login else APPROVE
+    schema = {"type": "object", "properties": fields, "required": ["approve"]}
+    if not (message := forms.message(about.client_info.name if about else "", brief, request.id)):
         approvals.leave_to_terminal(request, "too long for the client's form")
-        raise _pending(call, request, "This client's form would show only a part of the script.")
+        raise pending(call, request, "This client's form would show only a part of the script.")
     if call.client.modern:
         form = types.ElicitRequest(
-            params=types.ElicitRequestFormParams(message=message, requested_schema=FORM)
+            params=types.ElicitRequestFormParams(message=message, requested_schema=schema)
         )
         return types.InputRequiredResult(input_requests={"approval": form}, request_state=request.nonce)
     try:
-        answer = await context.session.elicit_form(message, FORM, related_request_id=context.request_id)
+        answer = await context.session.elicit_form(message, schema, related_request_id=context.request_id)
     except (MCPError, ValueError):
         approvals.leave_to_terminal(request, "the client failed")
-        raise _pending(call, request, "The client could not ask.") from None
+        raise pending(call, request, "The client could not ask.") from None
     _record(call, request, answer, request.nonce)
     return None
 
@@ -110,11 +125,12 @@ def _record(call: Call, request: Request, answer: types.ElicitResult, nonce: str
     if not isinstance(allow, bool):
         if answer.action != "cancel":  # or the model could ask until the person gives in
             approvals.leave_to_terminal(request, answer.action)
-        raise _pending(call, request, NO_ANSWER[answer.action])
-    approvals.answer(request, allow, Route.FORM, nonce, call.caller.name)
+        raise pending(call, request, NO_ANSWER[answer.action])
+    waives = (answer.content or {}).get("waive_login") is True
+    approvals.answer(request, allow, Route.FORM, nonce, call.caller.name, waives)
 
 
-def _pending(call: Call, request: Request, why: str) -> HandrailError:
+def pending(call: Call, request: Request, why: str) -> HandrailError:
     return HandrailError(
         f"Nothing was run: approval is pending. {why}".strip()
         + f" Tell the person that {_terminal_route(call, request)}"
@@ -127,5 +143,5 @@ def _terminal_route(call: Call, request: Request) -> str:
         words += ["--state-dir", str(call.settings.state_dir)]
     return (
         f"they can decide by running `{shlex.join(words)}` in a terminal on the machine where handrail runs. "
-        "Once they have, repeat this call unchanged."
+        f"Once they have, repeat this call unchanged; or get_change(id={request.id}) waits for their answer."
     )

@@ -16,14 +16,17 @@ def message(client: str, brief: Brief, request_id: str) -> str | None:
     if client not in LINES:
         return whole
     full = [line for line in whole.split("\n") if line]
-    effects = [file.heading for file in brief.files] or [found.summary for found in brief.findings]
+    effects = [file.heading for section in brief.sections for file in section.files] or [
+        found.summary for found in brief.findings
+    ]
     short = [
-        f"{full[0]} " + ("It changes the host." if brief.changes_host else "It reads."),
+        f"{full[0]} " + (brief.gist),
         *(f"│ {line}" for line in brief.script.removesuffix("\n").split("\n")),
-        *(f"Warning: {warning}" for warning in brief.warnings),
+        *(f"Check: │ {line}" for line in brief.verify.splitlines()),
+        *(f"Warning: {warning}" for warning in (*brief.alarms, *brief.warnings)),
         shorten(f"More: `handrail approve {request_id}`. {'; '.join(effects)}", COLUMNS, placeholder="..."),
     ]
-    for lines in [full] if brief.undoes else [full, short]:
+    for lines in [full, short] if brief.script else [full]:
         rows = [math.ceil(len(line.expandtabs().replace("│", "|").encode()) / COLUMNS) for line in lines]
         if sum(rows) <= LINES[client] and (client != "claude-code" or max(rows) == 1):
             return "\n".join(lines)

@@ -1,8 +1,8 @@
 """What tools return, and the one place where it becomes an MCP result: masked, inert and bounded."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -28,6 +28,10 @@ class Reply:
     def whole(self) -> str:
         gap = "\n" if self.text and self.trailer and not self.text.endswith("\n") else ""
         return self.text + gap + self.trailer
+
+    @property
+    def as_success(self) -> "Reply":
+        return replace(self, is_error=False)
 
     @property
     def text_only(self) -> "Reply":
@@ -91,8 +95,19 @@ def result_reply(result: Result) -> Reply:
     return Reply(result.stdout, data, is_error=result.exit_code != 0, trailer=wording.trailer(result))
 
 
-def change_reply(change: Change) -> Reply:
-    ran = result_reply(change.result) if change.result else Reply("")
-    data = (ran.data or {}) | {"change_id": change.id, "changed": wording.account(change)}
-    trailer = f"{ran.trailer}\n{wording.account_text(change)}".lstrip()
-    return Reply(ran.text, data, change.state is not State.SUCCESS, trailer)
+def changes_reply(changes: Sequence[Change], hosts: Sequence[str] = ()) -> Reply:
+    """The output is that of the last change, which is the one that failed or is still running, if any is."""
+    *earlier, last = changes
+    ran = result_reply(last.result) if last.result else Reply("")
+    lines = [f"{each.host}: {each.id} succeeded. {' '.join(wording.account(each))[:300]}" for each in earlier]
+    if waiting := hosts[len(changes) :]:
+        lines.append(
+            f"{'Still to come' if last.is_open else 'Not run, and unchanged'}: {', '.join(waiting)}."
+        )
+    data = (ran.data or {}) | {
+        "change_id": last.id,
+        "state": last.state,
+        "changed": wording.account(last) + lines,
+    }
+    trailer = "\n".join([ran.trailer, wording.account_text(last), *lines]).lstrip()
+    return Reply(ran.text, data, last.state in (State.FAILURE, State.UNKNOWN), trailer)

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from handrail.errors import HandrailError
 from handrail.store.audit import Audit
+from handrail.store.changes import Change
 from handrail.store.database import Database
 from handrail.store.formats import decode, encode
 from handrail.store.preview import Note, Preview
-from handrail.store.request import Request, Result, Route, State, action_facts
+from handrail.store.request import Request, Result, Route, State, Target, action_facts
 
 KEPT_AFTER_EXPIRY = 24 * 3600  # so that a reopened view still shows its result
 MOST_KEPT = 2000
@@ -20,10 +21,10 @@ WHY_NOT = {
     State.READY: "This script needs no approval. Call run_script with its token.",
     State.WAITING: "No person has approved this script yet.",
     State.APPROVED: "This script is approved already.",
-    State.EXECUTING: "This script is running already.",
+    State.EXECUTING: "This script is running already. get_change waits for its end.",
     State.SUCCESS: USED,
     State.FAILURE: USED,
-    State.UNKNOWN: "This script was started and its outcome is unknown. Inspect the host before any new attempt.",
+    State.UNKNOWN: "This script was started, and its outcome is unknown so far. get_change asks the host again.",
     State.DENIED: "A person denied this script, and that is final. Do not propose it again unless they ask.",
     State.EXPIRED: "This token has expired. Call validate_script for a new one.",
 }
@@ -53,6 +54,15 @@ class Approvals:
             raise HandrailError("No such token. Call validate_script to get one.")
         return request
 
+    def find(self, id: str, caller: str | None = None) -> Request | None:
+        """This finds a request by its id, which is the start of its token."""
+        query = "SELECT body FROM requests WHERE token >= :id AND token < :id || 'g'"
+        with self._database.reading() as connection:
+            requests = (
+                [_load(body) for (body,) in connection.execute(query, {"id": id})] if len(id) >= 8 else []
+            )
+        return next((request for request in requests if caller in (None, request.caller)), None)
+
     def having(self, *states: State) -> list[Request]:
         query = f"SELECT body FROM requests WHERE state IN ({','.join('?' for _ in states)}) ORDER BY rowid"
         with self._database.reading() as connection:
@@ -73,7 +83,9 @@ class Approvals:
             self._audit.record("unanswered", **stored.facts(), **action_facts(stored.action), outcome=why)
             stored.route = Route.TERMINAL
 
-    def answer(self, request: Request, allow: bool, route: Route, nonce: str, person: str) -> None:
+    def answer(
+        self, request: Request, allow: bool, route: Route, nonce: str, person: str, waive_login: bool = False
+    ) -> None:
         """A denial needs no nonce, and also withdraws an approval that has not been used."""
         with self._step(request, State.WAITING, *([] if allow else [State.APPROVED])) as stored:
             if allow and not (stored.nonce and secrets.compare_digest(stored.nonce.encode(), nonce.encode())):
@@ -81,8 +93,10 @@ class Approvals:
                     "This answer is not to the question that was last shown. Nothing was approved."
                 )
             stored.state = State.APPROVED if allow else State.DENIED
-            stored.route, stored.nonce = route, ""
+            stored.route, stored.nonce, stored.waives_login = route, "", allow and waive_login
             facts = stored.facts() | action_facts(stored.action)
+            if stored.waives_login:
+                facts["waived"] = "the check of a new login"
             self._audit.record("approval" if allow else "denial", **facts, person=person)
 
     def report_denial(self, request: Request) -> None:
@@ -90,12 +104,17 @@ class Approvals:
         with self._step(request, State.DENIED) as stored:
             stored.denial_reported = True
 
-    def start(self, request: Request, **facts: object) -> None:
-        """This uses the token up. Of several who try, one succeeds."""
-        with self._step(request, State.READY, State.APPROVED) as stored:
-            record = self._audit.record if stored.route else self._audit.note
-            facts = stored.facts() | action_facts(stored.action) | facts
-            record("start", **facts, sandboxed=stored.sandboxed)
+    def start(self, request: Request, target: Target | None = None) -> None:
+        """This uses the token up, or takes a change on to its next host. Of several who try, one succeeds."""
+        goes_on = target is not None and target.change != request.targets[0].change
+        allowed = (State.EXECUTING, State.UNKNOWN) if goes_on else (State.READY, State.APPROVED)
+        with self._step(request, *allowed) as stored:
+            facts = stored.facts() | action_facts(stored.action)
+            if target:
+                facts |= {"host": target.host, "change": target.change}
+            (self._audit.record if stored.route else self._audit.note)(
+                "start", **facts, sandboxed=stored.sandboxed
+            )
             stored.state, stored.expires = State.EXECUTING, time.time() + stored.action.timeout
 
     def withdraw(self, request: Request, why: str, expires: float) -> None:
@@ -104,16 +123,29 @@ class Approvals:
             self._audit.record("withdrawn", **stored.facts(), **action_facts(stored.action), outcome=why)
             stored.state, stored.expires = State.WAITING, expires
 
-    def finish(
-        self, request: Request, state: State, outcome: str, result: Result | None = None, **facts: object
-    ) -> None:
-        """Without a result, the outcome is what the request shows."""
+    def finish(self, request: Request, state: State, outcome: str, result: Result | None = None) -> None:
+        """This ends a request that made no change. Without a result, the outcome is what the request shows."""
         with self._step(request, State.EXECUTING, State.UNKNOWN) as stored:
             stored.state = state
             if stored.route:
                 stored.result, stored.message = result, "" if result else outcome
             record = self._audit.record if stored.route else self._audit.note
-            record("end", **facts, **stored.facts(), state=state, outcome=outcome)
+            record("end", **stored.facts(), state=state, outcome=outcome)
+
+    def record_end(self, change: Change, outcome: str, **facts: object) -> None:
+        """A change's request ends with it, unless it succeeded and there are hosts to come."""
+        request = self.find(change.request, change.caller)
+        facts |= {"request": change.request, "caller": change.caller, "host": change.host}
+        facts |= {"route": request.route if request else "", "rolled_back": change.rolled_back}
+        self._audit.record("end", change=change.id, **facts, state=change.state, outcome=outcome)
+        is_last = request and request.targets[-1].change == change.id
+        if (
+            request
+            and request.state in (State.EXECUTING, State.UNKNOWN)
+            and (is_last or change.state is not State.SUCCESS)
+        ):
+            with self._step(request, State.EXECUTING, State.UNKNOWN) as stored:
+                stored.state = change.state
 
     @contextmanager
     def _step(self, request: Request, *allowed: State) -> Iterator[Request]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from handrail.errors import HandrailError
 from handrail.store.database import Database
 from handrail.store.formats import decode, encode
-from handrail.store.preview import FileChange, Note
+from handrail.store.preview import Alteration, FileChange, Note
 from handrail.store.request import UNREPORTED_AFTER, Action, Result, State, Target
 
 
@@ -18,19 +18,28 @@ class Change:
     target: Target
     as_root: bool
     started: float = field(default_factory=time.time)
+    ended: float = 0
     state: State = State.EXECUTING
+    ran: bool = True  # false if it was approved and then could not start
+    rolled_back: bool = False
     result: Result | None = None
     files: tuple[FileChange, ...] = ()  # what really changed, among the files that were watched
     files_unlisted: int = 0  # how many more did
+    alterations: tuple[Alteration, ...] = ()
     files_complete: bool = False  # every file that it changed was watched
     irreversible: tuple[str, ...] = ()  # the actions that undo cannot reverse
-    notes: tuple[Note, ...] = ()  # of an undo, what it had to leave
-    store: str = ""  # the directory on the host that holds its saved files
+    notes: tuple[Note, ...] = ()
+    store: str = ""  # the directory on the host that holds its state and saved files
     undone_by: str = ""
 
     @property
     def id(self) -> str:
         return self.target.change
+
+    @property
+    def is_open(self) -> bool:
+        """Its host can still say how it ends."""
+        return bool(self.store) and not self.ended
 
     @property
     def host(self) -> str:
@@ -45,13 +54,21 @@ class Changes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def add(self, change: Change) -> None:
+        with self._database.writing(durable=True) as connection:
+            if self.find(change.id):
+                raise HandrailError(f"{change.id} has been started already.")
+            row = (change.id, change.caller, change.host, encode(change))
+            connection.execute("INSERT INTO changes VALUES (?, ?, ?, ?)", row)
+
     def put(self, change: Change) -> None:
         with self._database.writing(durable=True) as connection:
-            row = (change.id, change.caller, change.host, encode(change))
-            connection.execute(
-                "INSERT INTO changes VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
-                row,
-            )
+            connection.execute("UPDATE changes SET body = ? WHERE id = ?", (encode(change), change.id))
+
+    def remove(self, change: Change) -> None:
+        """This is for a change that did not start, and that waits for a person again."""
+        with self._database.writing(durable=True) as connection:
+            connection.execute("DELETE FROM changes WHERE id = ?", (change.id,))
 
     def find(self, id: str, caller: str | None = None) -> Change | None:
         """Another caller's change is as good as none. No caller stands for the person who owns the store."""

@@ -35,9 +35,9 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def _request_of_format_1(old: Json) -> Json:
-    preview = old["preview"] or {"remarks": [], "lasting": [], "watch": ""}
+    preview = old["preview"] or {"remarks": [], "lasting": []}
     preview |= {"runs_as": old["runs_as"], "notes": _verbatim(preview["remarks"])}
-    preview |= {"irreversible": preview["lasting"], "watch": json.loads(preview["watch"] or "{}")}
+    preview |= {"irreversible": preview["lasting"]}
     if not old["script"]["readonly"]:
         reason = Reason.CHANGES
     else:
@@ -59,6 +59,8 @@ def _change_of_format_1(old: Json) -> Json:
         "action": _action(old, verdict),
         "target": _target(old) | {"change": old["id"]},
         "irreversible": old["lasting"],
+        "ended": old["started"],  # no supervisor can say more of it
+        "state": "unknown" if old["state"] == "executing" else old["state"],
     }
 
 

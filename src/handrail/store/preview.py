@@ -1,9 +1,11 @@
-"""What a change does to files, as a rehearsal foresaw it or as it was seen afterwards."""
+"""These types say what a change does to a host, as it was foreseen or as it was seen afterwards."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Self
+
+from handrail.footprint import Footprint
 
 SUBJECTS_KEPT = 10
 
@@ -13,16 +15,20 @@ class Code(StrEnum):
 
     VERBATIM = auto()  # a sentence that format 1 stored
     DENIED_EARLIER = auto()
-    # Why a person is asked again.
+    RAN_EARLIER = auto()
+    # Why an approved change did not start.
     FILES_CHANGED = auto()
     FILES_ARRIVED = auto()
     OTHER_ACCOUNT = auto()
     SAVING_FAILED = auto()
+    CANNOT_SAVE = auto()
+    EARLIER_RELEASE = auto()
+    OVERLAP = auto()
+    NOT_RUN = auto()
     # What a rehearsal did not show.
     NO_PYTHON = auto()
     NO_ROOT = auto()
     UNKNOWN_CODE = auto()
-    NO_FILE_COMMAND = auto()
     REHEARSAL_FAILED = auto()
     STOPPED_EARLY = auto()
     OVER_LIMIT = auto()
@@ -32,13 +38,38 @@ class Code(StrEnum):
     MISLED = auto()
     NO_COPY = auto()
     LIVE_FILES = auto()
-    # What undo cannot do.
+    # What undo will not be able to do.
     IRREVERSIBLE = auto()
     UNSAVED = auto()
-    UNSAVED_TREES = auto()
-    WRITTEN_SINCE = auto()
-    ONLY_COPY = auto()
+    UNWATCHED = auto()
+    BUSY = auto()
+    LINKED = auto()
+    # What an undo leaves.
+    LOST = auto()
+    IN_USE = auto()
+    KEPT = auto()
     END_UNSEEN = auto()
+    # How a change ended.
+    REBOOTED = auto()
+    STOPPED = auto()
+    SUPERVISOR_LOST = auto()
+    UNIT_DOWN = auto()
+    VERIFIED = auto()
+    VERIFY_FAILED = auto()
+    ACCESS_RESTORED = auto()
+    LOGIN_REFUSED = auto()
+    LOGIN_WORKS = auto()
+    LOGIN_UNTRIED = auto()
+    STILL_LOCKED_OUT = auto()
+    PUT_BACK_IN_PART = auto()
+    NOT_PUT_BACK = auto()
+    STATE_UNSEEN = auto()
+    LEFT = auto()
+    ERRORS = auto()
+    SET_ASIDE = auto()
+    OUT_OF_TOUCH = auto()
+    NO_RECORD = auto()
+    END_UNRECORDED = auto()
 
 
 @dataclass(frozen=True)
@@ -88,17 +119,58 @@ class FileChange:
 
 
 @dataclass(frozen=True)
-class Watch:
-    """The host checks these files against the preview, and saves them, before the change runs."""
+class Alteration:
+    """This is one thing that a change did to the running system."""
 
-    touched: dict[str, str] = field(default_factory=dict)  # each path's fingerprint
-    sources: dict[str, str] = field(default_factory=dict)  # likewise, of files that the script reads
-    saved: tuple[str, ...] = ()
+    kind: str  # unit, firewall, address, route, link or sysctl
+    subject: str
+    action: str = ""  # of a unit: started, stopped, restarted or reloaded
+
+
+class TestOutcome(StrEnum):
+    PASSED = "passed"
+    BROKEN = "broken"  # it passed before the script, and fails after it
+    FIXED = "fixed"
+    STILL_FAILING = "still-failing"
+    UNTESTED = "untested"  # it cannot work in a rehearsal
+
+
+@dataclass(frozen=True)
+class ConfigTest:
+    command: str
+    outcome: TestOutcome
+    output: str
+
+
+class LoginCheck(StrEnum):
+    """This is how a host learns that a change has left its way in open."""
+
+    FRESH = "fresh"  # the server logs in anew
+    SELF_TEST = "self-test"  # the host's own tests, where the server cannot
+    WAIVED = "waived"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A plan is what the approver is promised. The host checks that it still holds before the change starts."""
+
+    footprint: Footprint
+    store: str = ""  # where the host has room for the change; without one, it runs unsupervised
+    foreseen: tuple[str, ...] = ()  # the paths that its rehearsal touched
     created: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()  # in more than their owner, mode or attributes
     deleted: tuple[str, ...] = ()
-    store: str = ""  # where the host has room for them
+    expected: dict[str, str] = field(
+        default_factory=dict
+    )  # fingerprints of those, and of files that it reads
+    unsaved: tuple[str, ...] = ()  # what the approver is told may not come back
     open_ended: bool = False  # the script finds its files as it runs, by a glob or in a directory
     accepts_arrivals: bool = False  # the person has allowed for files that arrive meanwhile
+    login: LoginCheck = LoginCheck.SELF_TEST
+
+    @property
+    def rolls_back(self) -> bool:
+        return bool(self.store) and self.footprint.whole and not self.footprint.reboots
 
 
 @dataclass(frozen=True)
@@ -106,6 +178,11 @@ class Preview:
     runs_as: str
     files: tuple[FileChange, ...] = ()
     notes: tuple[Note, ...] = ()
+    tests: tuple[ConfigTest, ...] = ()
+    alterations: tuple[Alteration, ...] = ()  # those that an undo reverses
     irreversible: tuple[str, ...] = ()  # the actions that undo cannot reverse
-    complete: bool = False  # a rehearsal ran to its end, and every file that it changed is watched
-    watch: Watch = Watch()
+    plan: Plan | None = None  # format 1 has none
+
+    @property
+    def broken_tests(self) -> list[ConfigTest]:
+        return [test for test in self.tests if test.outcome is TestOutcome.BROKEN]

@@ -71,7 +71,20 @@ class Undo:
     timeout: int
 
 
-Action = RunScript | Undo
+@dataclass(frozen=True)
+class Stop:
+    """A person must agree before a change is stopped in the middle of a package transaction."""
+
+    change: str
+    transaction: str  # the package manager at work
+    timeout: int
+
+    @property
+    def description(self) -> str:
+        return f"{self.transaction} is at work. Stopping it can leave packages half installed."
+
+
+Action = RunScript | Undo | Stop
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,7 @@ class Request:
     result: Result | None = None  # of a read; a change keeps its own
     message: str = ""  # shown in place of a result, such as the error that prevented one
     denial_reported: bool = False
+    waives_login: bool = False  # the approver wants the change kept even if no new login works
 
     @property
     def id(self) -> str:
@@ -131,6 +145,8 @@ def action_facts(action: Action) -> dict[str, object]:
     """These fields say in the audit log exactly what was asked for."""
     if isinstance(action, Undo):
         return {"description": action.description, "undoes": action.change}
+    if isinstance(action, Stop):
+        return {"description": action.description, "stops": action.change}
     verify = {"verify": action.verify.script.text} if action.verify else {}
     return script_facts(action.script) | verify
 

@@ -40,7 +40,10 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         raise HandrailError(f"no tool named {args.tool!r} here; {remedy}")
     schemas = app.tools[args.tool].listing(local_only=False).input_schema["properties"]
     given = dict(_argument(pair, schemas) for pair in args.pairs)
-    result = call_tool(app, args.tool, given, ask=sys.stdin.isatty())
+    given = dict(_argument(pair, schemas) for pair in args.pairs)
+    if "wait" in schemas:  # when this process ends, nobody is left to log in afresh for a change
+        given.setdefault("wait", 86400)
+    result = call_tool(app, args.tool, given, sys.stdin.isatty())
     if not args.json:
         return show(result)
     fields = {"content", "structured_content", "is_error"}

@@ -24,7 +24,7 @@ from handrail.store.changes import Changes
 from handrail.store.database import Database
 from handrail.text import one_line, visible
 
-EVENTS = ("call", "verdict", "asked", "unanswered", "approval", "denial", "start", "withdrawn", "end")
+EVENTS = ("call", "verdict", "asked", "unanswered", "approval", "denial", "start", "withdrawn", "stop", "end")
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

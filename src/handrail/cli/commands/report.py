@@ -47,4 +47,6 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 def _state(changes: Changes, id: str) -> str:
     if not (change := changes.find(id)):
         return "not run"
+    if change.rolled_back:
+        return f"{change.state}, put back"
     return f"{change.state}, undone by {change.undone_by}" if change.undone_by else change.state

@@ -1,4 +1,4 @@
-"""Restore the files that a change touched, after showing the reverse diff and asking.
+"""Put back what a change altered, after showing the reverse diff and asking.
 
 examples:
   handrail log --changes      find the id
@@ -45,10 +45,11 @@ async def _undo(runtime: Runtime, id: str) -> int:
                     print("Nothing was run.")
                     return 1
             try:
-                undone = await running.run(context, request)
+                changes = await running.run(context, request)
             except AskAgainError:
                 continue
-            assert isinstance(undone, Change)
+            assert isinstance(changes, list)
+            (undone,) = changes
             print(inert(wording.account_text(undone)))
             return int(undone.state is not State.SUCCESS)
     finally:

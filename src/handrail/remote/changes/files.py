@@ -1,4 +1,4 @@
-"""Looking at files: all that undo must restore, and enough to tell whether one has changed."""
+"""A node describes one path: all that undo must restore, and enough to tell whether it has changed."""
 
 import contextlib
 import grp
@@ -9,57 +9,65 @@ import stat
 from functools import lru_cache
 from typing import Any, Dict, Optional
 
-Look = Dict[str, Any]
+Node = Dict[str, Any]
+Entry = Dict[str, Any]  # a path, and its node "before" and "after" a change; None stands for nothing there
 
-MOST_FILES = 10000
-FILE_BYTES, CHANGE_BYTES = 16 << 20, 64 << 20  # what is read of one file, and of all
+MOST_FILES = 10000  # that a rehearsal reports
+FILE_BYTES, CHANGE_BYTES = 16 << 20, 256 << 20  # what is read of one file, and of all
 TEXT_BYTES, ALL_TEXT_BYTES = 1 << 20, 4 << 20  # what is sent back for a diff
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "link"}
-ABSENT = "absent"
 METADATA = ("kind", "mode", "uid", "gid", "link", "attributes")
 
 
 class Reader:
-    """Reads content for as long as its budget lasts."""
+    """A reader adds a file's digest and text to its node, for as long as its budget lasts."""
 
     def __init__(self) -> None:
         self.bytes_left, self.text_left = CHANGE_BYTES, ALL_TEXT_BYTES
 
-    def look(self, path: str, copy_to: str = "") -> Optional[Look]:
-        found = metadata(path)
-        if not found or found["kind"] != "file" or found["size"] > min(FILE_BYTES, self.bytes_left):
-            return found
-        try:
-            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-                content = file.read(found["size"])
-        except (PermissionError, FileNotFoundError):
-            return found
+    def read(self, path: str) -> Optional[Node]:
+        node = node_at(path)
+        if node and is_file(node) and node["size"] <= min(FILE_BYTES, self.bytes_left):
+            with contextlib.suppress(OSError):
+                return self.add_content(node, content_of(path, node["size"]))
+        return node
+
+    def add_content(self, node: Node, content: bytes) -> Node:
         self.bytes_left -= len(content)
-        found["digest"] = hashlib.sha256(content).hexdigest()
+        node = dict(node, digest=hashlib.sha256(content).hexdigest())
         if len(content) <= min(TEXT_BYTES, self.text_left) and b"\0" not in content:
             self.text_left -= len(content)
-            found["text"] = content.decode(errors="backslashreplace")
-        if copy_to and content:
-            with open(copy_to, "wb") as copy:
-                copy.write(content)
-        return found
+            node["text"] = content.decode(errors="backslashreplace")
+        return node
 
 
-def metadata(path: str) -> Optional[Look]:
-    """None if nothing is there. Beneath a link nothing is: that would be another file."""
+def content_of(path: str, size: int) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
+def node_at(path: str) -> Optional[Node]:
+    """Nothing is beneath a link, since that would be another path's file."""
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
-        return None
+    return node_of(path, status) if os.path.realpath(os.path.dirname(path)) == os.path.dirname(path) else None
+
+
+def node_of(path: str, status: os.stat_result) -> Node:
     kind = KINDS.get(stat.S_IFMT(status.st_mode), "special")
     attributes = {}
-    with contextlib.suppress(OSError):
+    try:
         for name in os.listxattr(path, follow_symlinks=False):
             if not name.startswith("trusted.overlay."):
                 attributes[name] = os.getxattr(path, name, follow_symlinks=False).hex()
-    return {
+    except OSError:
+        pass
+    node = {
         "kind": kind,
         "mode": stat.S_IMODE(status.st_mode),
         "uid": status.st_uid,
@@ -70,9 +78,13 @@ def metadata(path: str) -> Optional[Look]:
         "link": os.readlink(path) if kind == "link" else "",
         "attributes": attributes,
         "names": status.st_nlink if kind == "file" else 1,
+        "inode": f"{status.st_dev}:{status.st_ino}",
         "modified": status.st_mtime_ns,
-        "stamp": f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if kind == "file" else "",
+        "changed": status.st_ctime_ns,
     }
+    if kind == "special":
+        node["device"] = [stat.S_IFMT(status.st_mode), status.st_rdev]
+    return node
 
 
 @lru_cache(maxsize=None)
@@ -83,43 +95,58 @@ def name_of(lookup: Any, number: int) -> str:
         return str(number)
 
 
-def same_content(one: Look, other: Look) -> bool:
-    if "digest" in one and "digest" in other:
-        return bool(one["digest"] == other["digest"])
-    return "file" not in (one["kind"], other["kind"]) or all(
-        one[key] == other[key] for key in ("size", "modified")
-    )
+def is_file(node: Optional[Node]) -> bool:
+    return node is not None and node["kind"] == "file"
 
 
-def same(one: Optional[Look], other: Optional[Look]) -> bool:
+def is_directory(node: Optional[Node]) -> bool:
+    return node is not None and node["kind"] == "directory"
+
+
+def same_content(one: Node, other: Node) -> bool:
+    """A file that is too large to read is known by its size and time."""
+    if not (is_file(one) and is_file(other)):
+        return bool(one["kind"] == other["kind"])
+    keys = ("digest",) if "digest" in one and "digest" in other else ("size", "modified")
+    return all(one[key] == other[key] for key in keys)
+
+
+def same(one: Optional[Node], other: Optional[Node]) -> bool:
     if not (one and other):
         return not (one or other)
     return all(one[key] == other[key] for key in METADATA) and same_content(one, other)
 
 
-def fingerprint(found: Optional[Look], with_content: bool = True) -> str:
-    """Its metadata, then its size and times."""
-    if not found:
-        return ABSENT
-    described = repr([sorted(found[key].items()) if key == "attributes" else found[key] for key in METADATA])
-    return f"{hashlib.sha256(ascii(described).encode()).hexdigest()[:12]} {found['stamp'] if with_content else ''}"
+def without_text(node: Optional[Node]) -> Optional[Node]:
+    return node and {key: value for key, value in node.items() if key != "text"}
+
+
+def fingerprint(node: Optional[Node], with_content: bool = True) -> str:
+    if not node:
+        return "absent"
+    described = [sorted(node[key].items()) if key == "attributes" else node[key] for key in METADATA]
+    if with_content and is_file(node):
+        described += [node["size"], node["modified"], node["changed"]]
+    return hashlib.sha256(ascii(described).encode()).hexdigest()[:16]
 
 
 def is_log(path: str) -> bool:
     return path.startswith("/var/log/") or path.endswith((".log", "_log", ".out"))
 
 
-def is_live(path: str) -> bool:
-    """A log, or a file that a process holds open to write: its content never stands still."""
-    return is_log(path) or path in open_for_writing()
-
-
-@lru_cache(maxsize=None)
 def open_for_writing() -> "set[str]":
+    """This looks through every process, which is slow on a large host."""
     paths = set()
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
             for entry in os.scandir(f"/proc/{pid}/fd"):
-                if entry.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
-                    paths.add(os.readlink(entry.path))
+                with contextlib.suppress(OSError):
+                    if entry.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+                        paths.add(os.readlink(entry.path))
     return paths
+
+
+def lineage(path: str) -> "list[str]":
+    """This lists a path and each directory above it, nearest first."""
+    parent = os.path.dirname(path)
+    return [path, *lineage(parent)] if parent != path else [path]

@@ -1,101 +1,149 @@
-"""Before anyone is asked: which files a change concerns, and which of them could be saved, where."""
+"""Before anyone is asked, the host says which of the files that a change may touch it could save, and where."""
 
 import contextlib
+import glob
 import os
 import time
+from collections import Counter
+from typing import Any, Dict, List
 
 from handrail.remote.changes.files import (
     CHANGE_BYTES,
     FILE_BYTES,
-    Look,
+    Node,
     fingerprint,
-    is_live,
+    is_directory,
+    is_file,
     is_log,
-    metadata,
+    lineage,
+    node_at,
+    node_of,
+    open_for_writing,
+)
+from handrail.remote.changes.stores import choose_store
+from handrail.remote.changes.watch import (
+    CONFIGURATION,
+    MOST_WATCHED,
+    Watch,
+    covers,
+    fixed_part,
+    resolve_watch,
+    walk_pattern,
 )
 
-# Not under /var/lib/handrail, which on a shared server belongs to its unprivileged account.
-DISK_STORE, MEMORY_STORE = "/var/lib/handrail-undo", "/run/handrail-undo"
-SPARE_BYTES, SPARE_INODES = 32 << 20, 1000  # never take a file system's last room
-BYTES_PER_ENTRY = 1000
 RECENT = 600  # seconds
-NOT_FILES = ("/proc/", "/sys/", "/dev/")
+MOST_NAMED = 1000  # paths in each list of a plan
 
 
-def plan(touched: "list[str]", written: "list[str]", named: "list[str]", exact: bool = False) -> Look:
-    """`written` are the paths that the script's commands say they write, `named` any of their words."""
-    paths = list(touched)
-    for path in written:
-        within = os.path.join(
-            os.path.realpath(os.path.dirname(path.rstrip("/"))), os.path.basename(path.rstrip("/"))
+class Inventory:
+    """An inventory is what a change's watch covers now. The general places come first, to be saved first."""
+
+    def __init__(self, general: Watch, named: Watch) -> None:
+        self.watch = [*general, *named]
+        self.nodes: Dict[str, Node] = {}
+        self.found: List[Any] = []  # for each glob its paths, or None if they are too many
+        self.named: "set[str]" = set()
+        self.unwatched: List[str] = []  # the trees that are too large
+        for number, (pattern, deep) in enumerate(self.watch):
+            room = MOST_WATCHED if len(self.nodes) < 3 * MOST_WATCHED else 1
+            found = walk_pattern(pattern, deep, room)
+            self.found.append(None if found is None else list(found))
+            if found is None:
+                self.unwatched.append(fixed_part(pattern))
+                found = {fixed_part(pattern): os.lstat(fixed_part(pattern))}
+            for path, status in found.items():
+                try:
+                    self.nodes[path] = self.nodes.get(path) or node_of(path, status)
+                except OSError:  # it has just gone
+                    continue
+                if number >= len(general):
+                    self.named.add(path)
+        trees = [
+            path
+            for (_, deep), paths in zip(named, self.found[len(general) :])
+            if deep
+            for path in paths or ()
+        ]
+        self.busy = busy_trees({path for path in trees if is_directory(self.nodes.get(path))})
+
+    @property
+    def size(self) -> int:
+        return min(
+            CHANGE_BYTES, sum(node["size"] for node in self.nodes.values() if node["size"] <= FILE_BYTES)
         )
-        paths += [real for real in (within, os.path.realpath(path)) if not real.startswith(NOT_FILES)]
-    found = looks(paths)
-    folders = list({os.path.dirname(path): None for path in found})[:20]
-    sources = looks(
-        [os.path.realpath(os.path.join(folder, word)) for word in named for folder in ["/", *folders]]
+
+    def to_save(self, room: int) -> List[str]:
+        """This picks the files whose content fits: settings before data, and small before large."""
+        files = [path for path, node in self.nodes.items() if is_file(node) and node["size"] <= FILE_BYTES]
+        if os.geteuid():
+            files = [path for path in files if os.access(path, os.R_OK)]
+        if self.size >= room:
+            files.sort(key=lambda path: (not path.startswith(CONFIGURATION), self.nodes[path]["size"]))
+        chosen = []
+        for path in files:
+            if self.nodes[path]["size"] <= room:
+                room -= self.nodes[path]["size"]
+                chosen.append(path)
+        return chosen
+
+    def unsaved(self, saved: List[str]) -> List[str]:
+        """This lists the files that the script names and whose content is not among those saved."""
+        return sorted(path for path in self.named - set(saved) if self.nodes[path]["size"])
+
+
+def busy_trees(directories: "set[str]") -> List[str]:
+    """A directory is busy if it holds a running program's data, such as a database. Logs do not count."""
+    written = [path for path in open_for_writing() if not is_log(path)] if directories else []
+    return sorted(
+        {os.path.dirname(path) for path in written if directories.intersection(lineage(path))} - {""}
     )
 
-    saved, too_large, room = [], [], CHANGE_BYTES
-    for path, state in found.items():
-        if state and (
-            state["kind"] == "special" or state["size"] > min(FILE_BYTES, room) or unreadable(path, state)
-        ):
-            too_large.append(path)
-        else:
-            saved.append(path)
-            room -= state["size"] if state else 0
-    read = {
-        path: state
-        for path, state in sources.items()
-        if state and state["kind"] == "file" and path not in found and not path.startswith(NOT_FILES)
-    }
-    live = set() if exact else {path for path, state in {**found, **read}.items() if grows(path, state)}
+
+def named_watch(trees: List[str], nodes: List[str], foreseen: List[str]) -> Watch:
+    in_trees = covers(resolve_watch(trees, ()))
+    return resolve_watch(trees, [*nodes, *(glob.escape(path) for path in foreseen if not in_trees(path))])
+
+
+def plan(foreseen: List[str], trees: List[str], nodes: List[str], words: List[str]) -> Dict[str, Any]:
+    """`foreseen` are the paths that a rehearsal touched, and `words` those of the script that may name a file."""
+    inventory = Inventory(resolve_watch(CONFIGURATION, ()), named_watch(trees, nodes, foreseen))
+    store, room = choose_store(inventory.size)
+    named = {path: inventory.nodes[path] for path in sorted(inventory.named)}
+    names = Counter(node["inode"] for node in inventory.nodes.values())
     return {
-        "touched": {path: fingerprint(state, path not in live) for path, state in found.items()},
-        "sources": {path: fingerprint(state, path not in live) for path, state in read.items()},
-        "live": sorted(live),
-        "folders": [path for path in paths[len(touched) :] if os.path.isdir(path)],
-        "saved": saved,
-        "unsaved": too_large,
-        "store": roomy_store(CHANGE_BYTES - room + BYTES_PER_ENTRY * len(found), len(saved)) if saved else "",
+        "store": store,
+        "unsaved": inventory.unsaved(inventory.to_save(room))[:MOST_NAMED],
+        "unwatched": inventory.unwatched,
+        "busy": inventory.busy[:MOST_NAMED],
+        "linked": [path for path, node in named.items() if node["names"] > names[node["inode"]]][:MOST_NAMED],
+        **fingerprints(foreseen, words, set(inventory.busy)),
     }
 
 
-def grows(path: str, state: "Look | None") -> bool:
-    """Looking through all processes is slow, so that is done only for a file that was written lately."""
-    if not state or state["kind"] != "file":
-        return False
-    return is_live(path) if state["modified"] / 1e9 > time.time() - RECENT else is_log(path)
-
-
-def looks(paths: "list[str]") -> "dict[str, Look | None]":
-    found = {}
-    for path in paths:
+def fingerprints(foreseen: List[str], words: List[str], busy: "set[str]") -> Dict[str, Any]:
+    """A preview holds only while the files that it shows, and those that the script reads, stay as they are."""
+    folders = ["/", *list(dict.fromkeys(map(os.path.dirname, foreseen)))[:20]]
+    found, shown = {}, set(foreseen)
+    for path in [
+        *foreseen,
+        *(os.path.realpath(os.path.join(folder, word)) for word in words for folder in folders),
+    ]:
         with contextlib.suppress(OSError):  # what this login cannot reach, it cannot change
-            found[path] = metadata(path)
-    return found
+            node = node_at(path)
+            if path in shown or (is_file(node) and not path.startswith(("/proc/", "/sys/", "/dev/"))):
+                found[path] = node
+    files = {path: node for path, node in found.items() if node and is_file(node)}
+    recent = {path for path, node in files.items() if node["modified"] / 1e9 > time.time() - RECENT}
+    live = set(filter(is_log, files)) | (recent and recent & open_for_writing())
+    changing = live | {path for path in files if busy.intersection(lineage(path))}
+    expected = {path: fingerprint(node, path not in changing) for path, node in found.items()}
+    return {"expected": expected, "live": sorted(live)}
 
 
-def unreadable(path: str, state: Look) -> bool:
-    return state["kind"] == "file" and not os.access(path, os.R_OK)
-
-
-def stores() -> "list[str]":
-    return [os.path.expanduser("~/.local/state/handrail/undo")] if os.getuid() else [DISK_STORE, MEMORY_STORE]
-
-
-def roomy_store(size: int, count: int) -> str:
-    for store in stores():
-        existing = store
-        while not os.path.exists(existing):
-            existing = os.path.dirname(existing)
-        disk = os.statvfs(existing)
-        enough_inodes = not disk.f_files or disk.f_favail > count + SPARE_INODES
-        if (
-            os.access(existing, os.W_OK)
-            and enough_inodes
-            and disk.f_bavail * disk.f_frsize > 2 * size + SPARE_BYTES
-        ):
-            return store
-    return ""
+def no_longer_as(expected: Dict[str, str]) -> List[str]:
+    now = {path: node_at(path) for path in expected}
+    return [
+        path
+        for path, node in now.items()
+        if expected[path] not in (fingerprint(node), fingerprint(node, False))
+    ]

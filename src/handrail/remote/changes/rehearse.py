@@ -4,9 +4,9 @@ import json
 import os
 import shutil
 import stat
-from typing import Iterator
+from typing import Any, Iterator
 
-from handrail.remote.changes.files import MOST_FILES, Look, Reader, same
+from handrail.remote.changes.files import MOST_FILES, Entry, Reader, same
 from handrail.remote.changes.plan import plan
 from handrail.remote.confinement.isolation import BASE, enter, isolate
 from handrail.remote.confinement.kernel import mounts
@@ -19,8 +19,7 @@ def main(
     size: str,
     denied: "list[str]",
     skipped: "list[str]",
-    written: "list[str]",
-    named: "list[str]",
+    **places: Any,
 ) -> None:
     programs = [os.path.realpath(path) for path in map(shutil.which, skipped) if path]
     writable = {target for target, _, options in mounts() if "rw" in options}
@@ -33,10 +32,10 @@ def main(
     code = wait(child, seconds)
 
     old, new = Reader(), Reader()
-    entries: "list[Look]" = []
+    entries: "list[Entry]" = []
     # Edits, then creations, then deletions, so that a purge cannot use up the limits before an edit is seen.
     for path, upper in sorted(differences(uppers), key=lambda d: (not d[1], not os.path.lexists(d[0]))):
-        before, after = old.look(path), new.look(upper) if upper else None
+        before, after = old.read(path), new.read(upper) if upper else None
         if path in uppers and before and after:  # the root of a layer was never given the mount's attributes
             after["attributes"] = before["attributes"]
         if not same(before, after):
@@ -47,9 +46,14 @@ def main(
         errors.seek(max(0, os.fstat(errors.fileno()).st_size - 2000))
         said = errors.read().decode(errors="replace")
     disk = os.statvfs(BASE)
-    report = {"entries": entries, "code": code, "error": said, "missing": sorted(writable & set(missing))}
+    report = {
+        "entries": entries,
+        "code": code,
+        "error": said,
+        "missing": sorted(writable & set(missing)),
+    }
     report["full"] = disk.f_bavail * 20 < disk.f_blocks or not disk.f_favail or "No space left" in said
-    print(json.dumps({**report, **plan([entry["path"] for entry in entries], written, named)}))
+    print(json.dumps({**report, **plan([entry["path"] for entry in entries], **places)}))
 
 
 def differences(uppers: "dict[str, str]") -> "Iterator[tuple[str, str]]":

@@ -25,7 +25,7 @@ def become_rest_of_command_line() -> None:
     os.execvp(sys.argv[1], sys.argv[1:])
 
 
-def wait(child: int, timeout: int, stop_on_term: bool = True) -> int:
+def wait(child: int, timeout: int) -> int:
     """This returns the child's exit code. At the timeout, or on TERM, the whole tree is killed."""
 
     def stop(*_: object) -> None:
@@ -33,7 +33,7 @@ def wait(child: int, timeout: int, stop_on_term: bool = True) -> int:
 
     try:
         signal.signal(signal.SIGALRM, stop)
-        signal.signal(signal.SIGTERM, stop if stop_on_term else signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, stop)
         signal.alarm(timeout)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         ended = 0

@@ -1,16 +1,18 @@
 """Only the approval view calls these tools."""
 
+import contextlib
 import hmac
 import secrets
 from dataclasses import asdict
 
 from mcp import types
 
+from handrail.errors import HandrailError
 from handrail.execution import proposals
 from handrail.execution.brief import Brief
 from handrail.server import asking, view
 from handrail.server.call import Call
-from handrail.server.replies import Reply, change_reply, result_reply
+from handrail.server.replies import Reply
 from handrail.server.toolkit import tool
 from handrail.store.request import Request, Route, State
 
@@ -19,26 +21,34 @@ from handrail.store.request import Request, Route, State
 async def get_execution_details(call: Call, id: str, key: str = "") -> types.CallToolResult:
     """For the approval view: what to show."""
     request = proposals.recall(call.context, id)
+    if request.state is State.EXECUTING and not request.sandboxed:  # perhaps begun by a server that is gone
+        with contextlib.suppress(HandrailError):
+            await asking.run(call, request, wait=0)
     details: dict[str, object] = {"state": request.state, "timeout": request.action.timeout}
     if request.route and _from_view(call, key):
         nonce = _view_nonce(call, request) if request.route is Route.VIEW else ""
-        details |= {"brief": asdict(Brief.of(request)), "nonce": nonce, "output": _output(call, request)}
+        details |= {
+            "brief": asdict(Brief.of(request)),
+            "nonce": nonce,
+            "output": asking.stored_reply(call, request).whole,
+        }
     # Not masked: the person must see exactly what would run.
     summary = f'{{"state":"{request.state}","timeout":{request.action.timeout}}}'
     return types.CallToolResult(content=[types.TextContent(text=summary)], structured_content=details)
 
 
 @tool("run_script", changes_hosts=True, clients="view", meta=view.ONLY)
-async def execute_script(call: Call, id: str, nonce: str = "") -> Reply:
+async def execute_script(call: Call, id: str, nonce: str = "", waive_login: bool = False) -> Reply:
     """For the approval view: the person allowed it."""
     request = proposals.recall(call.context, id)
     if request.state is not State.APPROVED:
         shown = secrets.compare_digest(nonce.encode(), _view_nonce(call, request).encode())
         call.services.approvals.answer(
-            request, True, Route.VIEW, request.nonce if shown else "", call.caller.name
+            request, True, Route.VIEW, request.nonce if shown else "", call.caller.name, waive_login
         )
     reply = await asking.run(call, request)
-    return Reply(reply.whole, {"state": request.state, "output": reply.whole}, reply.is_error)
+    state = call.services.approvals.get(request.token, request.caller).state
+    return Reply(reply.whole, {"state": state, "output": reply.whole}, reply.is_error)
 
 
 @tool("run_script", changes_hosts=True, clients="view", meta=view.ONLY)
@@ -48,13 +58,6 @@ async def reject_script(call: Call, id: str) -> Reply:
     call.services.approvals.answer(request, False, Route.VIEW, "", call.caller.name)
     call.services.approvals.report_denial(request)  # the view tells the assistant
     return Reply("")
-
-
-def _output(call: Call, request: Request) -> str:
-    change = call.services.changes.find(request.targets[0].change)
-    if change and change.state is not State.EXECUTING:
-        return change_reply(change).whole
-    return result_reply(request.result).whole if request.result else request.message
 
 
 def _view_nonce(call: Call, request: Request) -> str:

@@ -1,23 +1,32 @@
-"""These tools make a change in one call, list the changes that were made, and undo them."""
+"""These tools make a change in one call, follow it, stop it, list the changes that were made, and undo them."""
 
+import time
 from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import Field
 
-from handrail.execution import proposals, wording
+from handrail.errors import HandrailError
+from handrail.execution import proposals, running, wording
 from handrail.hosts import Host
 from handrail.script import Language, Script
-from handrail.server import asking, view
+from handrail.server import asking, fleet, view
 from handrail.server.call import Call
+from handrail.server.replies import changes_reply
 from handrail.server.toolkit import tool
-from handrail.server.tools.scripts import Description, Timeout
+from handrail.server.tools.scripts import Description
 from handrail.store.changes import Change
-from handrail.store.request import RunScript
+from handrail.store.request import State
 from handrail.text import one_line
 
-LISTED = 40
+LISTED, MOST_HOSTS = 40, 20
+USUAL_WAIT = 45  # seconds: some clients give up on a call after 60
 Purpose = Annotated[Description, Field(description="What it does and why, for the person who approves.")]
+Verify = Annotated[
+    str, Field(description="Read-only bash that succeeds once the repair works. Retried for 5 s.")
+]
+Limit = Annotated[int | None, Field(ge=1, description="Seconds. By default, the most that is allowed.")]
+Wait = Annotated[int, Field(ge=0, le=86400, description="Seconds to wait for the end.")]
 
 
 @tool("run_script", changes_hosts=True, meta=view.OPENS)
@@ -25,17 +34,58 @@ async def run_change(
     call: Call,
     script: str,
     description: Purpose,
-    host: Host,
+    host: fleet.Fleet,
+    verify: Verify = "",
     script_type: Language = "bash",
-    timeout: Timeout = None,
+    timeout: Limit = None,
+    wait: Wait = USUAL_WAIT,
 ) -> asking.Answer:
-    """Change a host: a person sees the script and a preview of its effect, and if they agree it runs, as root
-    where sudo allows. Bash runs under `set -euo pipefail`."""
-    proposed = Script(script, script_type, description, readonly=False)
-    limit = proposals.time_limit(call.settings, timeout)
-    verdict = await proposals.judge(call.context, proposed, host.name, [host], one_call=True)
-    request = await proposals.resume_or_submit(call.context, RunScript(proposed, verdict, limit), [host])
-    return await asking.by_best_route(call, request)
+    """Change up to 20 hosts, one at a time. The script is rehearsed and its config tested, a person approves, and
+    it runs as root under `set -euo pipefail`. Files are saved first: make no backups. If it or `verify` fails, the
+    host is put back where that is possible."""
+    if len(names := fleet.names(call, host)) > MOST_HOSTS:
+        raise HandrailError(
+            f"host: that is {len(names)} hosts, and a change takes at most {MOST_HOSTS}. Make it on one, with "
+            "`verify`, and take it to the rest with export_playbook."
+        )
+    hosts, proposed = list(map(call.reach, names)), Script(script, script_type, description, readonly=False)
+    async with call.heartbeat("rehearsing"):
+        action = await proposals.judge_change(call.context, proposed, hosts, timeout, verify)
+        request = await proposals.resume_or_submit(call.context, action, hosts)
+    return await asking.by_best_route(call, request, wait)
+
+
+@tool("run_script")
+async def get_change(call: Call, id: str, wait: Wait = USUAL_WAIT) -> asking.Answer:
+    """Wait for a change to be approved or to end, also through a reboot, and get its output and outcome."""
+    services, deadline = call.services, time.monotonic() + wait
+    change = services.changes.find(id, call.caller.name)
+    request = services.approvals.find(change.request if change else id.strip().lower(), call.caller.name)
+    if not (request and request.route):
+        change = services.changes.get(id, call.caller.name)  # its request is gone, after a day
+        call.context.host_of(change.target)
+        return changes_reply([await running.catch_up(call.context, change, wait)])
+    request = proposals.recall(call.context, request.token)
+    async with call.heartbeat("waiting for a person"):
+        request = await running.await_answer(call.context, request, wait)
+    if request.state is State.WAITING:
+        raise asking.pending(call, request, "")
+    if request.state in (State.SUCCESS, State.FAILURE):
+        return asking.stored_reply(call, request)
+    return await asking.by_form_or_terminal(call, request, max(deadline - time.monotonic(), 0))
+
+
+@tool("run_script", changes_hosts=True)
+async def stop_change(call: Call, id: str) -> asking.Answer:
+    """Stop a running change: TERM, then KILL. It then counts as failed. Breaking off a package manager takes a
+    person's yes."""
+    change = call.services.changes.get(id, call.caller.name)
+    async with call.heartbeat(f"stopping {change.id}"):
+        change, transaction = await running.stop(call.context, change)
+    if not transaction:
+        return changes_reply([change]).as_success
+    request = await proposals.propose_stop(call.context, change, transaction)
+    return await asking.by_form_or_terminal(call, request)
 
 
 @tool("run_script")
@@ -50,17 +100,19 @@ async def list_changes(call: Call, host: Host) -> str:
 
 @tool("run_script", changes_hosts=True, meta=view.OPENS)
 async def undo_change(call: Call, id: str) -> asking.Answer:
-    """Restore the files that a change touched, once a person approves the reverse diff.
-    It will not overwrite later edits, and does not restart services."""
+    """Put back the files, services, firewall rules and sysctls that a change altered, once a person approves.
+    It will not overwrite later edits, and sets aside what it removes."""
     change = call.services.changes.get(id, call.caller.name)
     return await asking.by_best_route(call, await proposals.propose_undo(call.context, change))
 
 
 def _line(call: Call, change: Change) -> str:
     when = datetime.fromtimestamp(change.started, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
-    notes = [change.state.value]
+    notes = ["end not seen yet: get_change asks" if change.is_open else change.state.value]
     if count := len(change.files) + change.files_unlisted:
         notes.append(f"{count} file(s)")
+    if change.rolled_back:
+        notes.append("put back")
     if change.undone_by:
         notes.append(f"undone by {change.undone_by}")
     what = call.services.mask(wording.purpose(change))

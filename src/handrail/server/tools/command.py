@@ -26,10 +26,10 @@ async def run_command(
 ) -> asking.Answer:
     """Run a read-only bash script at once, in a sandbox that sees the whole host. No sudo is needed.
     Runs under `set -euo pipefail`: add `|| true` where failure is expected. For changes use run_change."""
-    names, limit = fleet.names(call, host), proposals.time_limit(call.settings, timeout)
-    script = Script(command, description=description)
+    names, script = fleet.names(call, host), Script(command, description=description)
+    limit = proposals.time_limit(call.settings, timeout, script)
     if fleet.is_one(host):
-        reply = await _on_one(call, call.reach(names[0]), script, limit)
+        reply = await _on_one(call, call.reach(names[0]), script, timeout)
         return reply.text_only if isinstance(reply, Reply) else reply
     action = RunScript(script, await proposals.judge(call.context, script, ",".join(names)), limit)
     if action.verdict.needs_person:
@@ -41,14 +41,15 @@ async def run_command(
     return fleet.fold_replies(await fleet.visit(call, names, read))
 
 
-async def _on_one(call: Call, host: Host, script: Script, timeout: int) -> asking.Answer:
+async def _on_one(call: Call, host: Host, script: Script, timeout: int | None) -> asking.Answer:
     context = call.context
     if proposals.is_disposable(call.settings, host) and not await proposals.runs_unasked(
         context, script, host
     ):
         script = replace(script, readonly=False)
+    limit = proposals.time_limit(call.settings, timeout, script)
     action = RunScript(
-        script, await proposals.judge(context, script, host.name, [host], one_call=True), timeout
+        script, await proposals.judge(context, script, host.name, [host], one_call=True), limit
     )
     if action.verdict.reason is Reason.READS:
         async with call.heartbeat(f"running on {host.name}"):

@@ -33,10 +33,8 @@ async def validate_script(
 ) -> Reply:
     """Have the gatekeeper judge a script. Gives a single-use token and names the tool that runs it.
     Bash runs under `set -euo pipefail`, as root where sudo allows."""
-    proposed, limit = (
-        Script(script, script_type, description, readonly),
-        proposals.time_limit(call.settings, timeout),
-    )
+    proposed = Script(script, script_type, description, readonly)
+    limit = proposals.time_limit(call.settings, timeout, proposed)
     verdict = await proposals.judge(call.context, proposed, host.name, [host])
     request = proposals.submit(call.context, RunScript(proposed, verdict, limit), [host])
     if verdict.needs_person:

@@ -77,8 +77,11 @@ function nothingToApprove(why) {
 function drawBrief(brief) {
   const lines = brief.script.replace(/\n$/, "").split("\n");
   const flagged = new Set(brief.findings.map((finding) => finding.line));
-  byId("title").replaceChildren(brief.undoes ? `Undo ${brief.undoes} on ` : "Run a script on ", element("strong", "", brief.host));
-  for (const part of document.querySelectorAll(".of-script")) part.hidden = Boolean(brief.undoes);
+  byId("title").replaceChildren(`Allow ${brief.action} on `, element("strong", "", brief.host));
+  for (const part of document.querySelectorAll(".of-script")) part.hidden = !brief.script;
+  byId("alarms").replaceChildren(...items(brief.alarms));
+  byId("check").hidden = !brief.verify;
+  byId("verify").replaceChildren(...marked(brief.verify));
   byId("description").replaceChildren(...marked(brief.description));
   byId("script-heading").textContent =
     `Script (${brief.script_type}, ${lines.length} line${lines.length === 1 ? "" : "s"})`;
@@ -87,11 +90,13 @@ function drawBrief(brief) {
   byId("findings").replaceChildren(
     ...(brief.findings.length ? brief.findings.map(drawFinding) : items(["It only reads."])));
   byId("warnings").replaceChildren(...items(brief.warnings));
-  byId("preview").hidden = !brief.files.length && !brief.remarks.length;
-  byId("files").replaceChildren(...brief.files.map(drawFile));
-  byId("remarks").replaceChildren(...items(brief.remarks));
+  byId("previews").replaceChildren(...brief.sections.map((section) => drawSection(section, brief.host)));
   byId("request").hidden = false;
 }
+
+const drawSection = ({ hosts, files, remarks }, all) =>
+  element("section", "", element("h2", "", all.includes(",") ? `Its effect on ${hosts.join(", ")}` : "Its effect"),
+    ...files.map(drawFile), element("ul", "plain remarks", ...items(remarks)));
 
 const drawFinding = ({ kind, summary, line }) =>
   element("li", "", element("span", "badge", KINDS[kind] ?? kind), ...marked(summary),
@@ -108,6 +113,7 @@ function drawState(state, problem) {
   Object.assign(byId("badge"), { textContent: label, className: `badge ${tone}`, hidden: false });
   byId("status").textContent = problem ? `${status} ${problem}` : status;
   byId("buttons").hidden = !["waiting-approval", "approved"].includes(state);
+  byId("waiver").hidden = state !== "waiting-approval" || !brief.may_waive_login;
   byId("result").hidden = !output;
   byId("output").textContent = output;
 }
@@ -129,7 +135,7 @@ async function decide(allow) {
   byId("status").focus();
   let problem;
   try {
-    const result = await (allow ? callTool("execute_script", { nonce: details.nonce }) : callTool("reject_script"));
+    const result = await (allow ? callTool("execute_script", { nonce: details.nonce, waive_login: byId("waive").checked }) : callTool("reject_script"));
     if (result.isError && !result.structuredContent) problem = textOf(result);
   } catch (error) {
     problem = error.message;

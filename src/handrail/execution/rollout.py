@@ -1,0 +1,230 @@
+"""An approved change goes to its hosts one at a time, and stops at the first failure.
+
+All that is needed to go on is in the store and on the hosts, so any later server can take up where one left off.
+"""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from handrail.errors import AskAgainError, HandrailError, HostError
+from handrail.execution import jobs, questions, wording
+from handrail.execution.context import Context
+from handrail.execution.outcome import output_so_far, record_outcome
+from handrail.execution.results import outcome_of, result_of
+from handrail.hosts import Host, system_of
+from handrail.sandbox import run_unsupervised
+from handrail.store.changes import Change
+from handrail.store.database import StoreError
+from handrail.store.preview import Code, LoginCheck, Note, Plan, Preview
+from handrail.store.request import Request, RunScript, State, Target, Undo
+
+STARTING_SECONDS = jobs.SAVE_SECONDS + 30  # after these, a change that its host does not know never began
+
+
+async def carry_out(context: Context, request: Request, wait: float | None) -> list[Change]:
+    """This starts an approved request or joins one under way, and returns its changes after `wait` seconds at most.
+
+    The work goes on in the background, whatever becomes of the caller.
+    """
+    runtime = context.runtime
+    first = _begin(context, request, request.targets[0]) if request.state is State.APPROVED else None
+    task = runtime.in_background(request.token, lambda: _roll_out(context, request, first))
+    ended = (
+        {change.id: change for change in task.result()}
+        if (await asyncio.wait([task], timeout=wait))[0]
+        else {}
+    )
+    found = (ended.get(target.change) or runtime.changes.find(target.change) for target in request.targets)
+    return [await _with_output(context, change) for change in found if change]
+
+
+async def catch_up(context: Context, change: Change, wait: float) -> Change:
+    """This learns the end of one change that is not known to have ended, if that comes within `wait` seconds."""
+    if change.is_open:
+        task = _following(context, change)
+        if (await asyncio.wait([task], timeout=wait))[0]:
+            return task.result()
+    return change
+
+
+async def _with_output(context: Context, change: Change) -> Change:
+    if change.is_open and (status := await jobs.peek(context.host_of(change.target), change)):
+        return replace(
+            change, state=State.EXECUTING, result=output_so_far(status, change, context.runtime.mask)
+        )
+    return change
+
+
+async def _roll_out(context: Context, request: Request, first: Change | None) -> list[Change]:
+    runtime, done = context.runtime, list[Change]()
+    for target in request.targets:
+        change = runtime.changes.find(target.change)
+        if first and target is request.targets[0]:
+            change = await _launch(context, request, first)
+        elif not change and done and time.time() < done[-1].ended + runtime.settings.approval_ttl:
+            change = await _launch(context, request, _begin(context, request, target))
+        elif not change:
+            runtime.approvals.finish(
+                request, State.FAILURE, "Its approval lapsed while no server was running."
+            )
+            break
+        if change.is_open:
+            change = await _following(context, change)
+        done.append(change)
+        if change.state is not State.SUCCESS:
+            break
+    return done
+
+
+def _begin(context: Context, request: Request, target: Target) -> Change:
+    """A change is on the disk before it starts. Of several servers that try, one succeeds."""
+    runtime, shown = context.runtime, request.previews[target.host]
+    change = Change(request.id, request.caller, request.action, target, shown.runs_as == "root")
+    if plan := shown.plan:
+        change.store = f"{plan.store}/{change.id}" if plan.store else ""
+        change.files_complete = not (plan.footprint.unknown or plan.footprint.unbounded)
+    change.irreversible = shown.irreversible
+    change.notes = shown.notes if isinstance(request.action, Undo) else ()
+    with runtime.database.writing(durable=True):
+        runtime.approvals.start(request, target)
+        runtime.changes.add(change)
+    return change
+
+
+async def _launch(context: Context, request: Request, change: Change) -> Change:
+    """This returns a change that is still open if its supervisor has, or may have, started."""
+    runtime, action = context.runtime, change.action
+    try:
+        host = context.host_of(change.target)
+        plan = await _current_plan(context, request, change, host)
+    except HandrailError as error:
+        return _not_run(context, change, Note.about(Code.NOT_RUN, [str(error)]))
+    if isinstance(plan, Note):
+        return await _ask_again(context, request, change, plan)
+    if not change.store and isinstance(action, RunScript):
+        return await _run_unsupervised(context, host, change, action)
+    try:
+        status = await jobs.start(
+            host, change, plan, runtime.changes.get(action.change).store if isinstance(action, Undo) else ""
+        )
+    except HostError:
+        return change
+    except HandrailError as error:
+        if (await jobs.peek(host, change)).get("phase", "absent") != "absent":
+            return change
+        return _not_run(context, change, Note.about(Code.NOT_RUN, [runtime.mask(str(error))]))
+    if status["phase"] != "refused":
+        return change
+    why = Note.about(Code(status["why"]), status["subjects"])
+    return (
+        _not_run(context, change, why)
+        if why.code is Code.OVERLAP
+        else await _ask_again(context, request, change, why)
+    )
+
+
+async def _current_plan(context: Context, request: Request, change: Change, host: Host) -> Plan | Note:
+    """This returns the plan that was approved, or else why it no longer holds."""
+    shown = request.previews[host.name]
+    if not (plan := shown.plan):
+        return Note(Code.EARLIER_RELEASE)
+    if (runs_as := (await system_of(host)).runs_as) != shown.runs_as:
+        return Note.about(Code.OTHER_ACCOUNT, [runs_as])
+    if plan.open_ended and (
+        fresh := (await questions.preview(context, request, change.target, plan.login)).plan
+    ):
+        if plan.accepts_arrivals:
+            plan = replace(
+                fresh, store=plan.store, expected=plan.expected, login=plan.login, accepts_arrivals=True
+            )
+        elif arrived := sorted({*fresh.foreseen} - {*fresh.created} - {*plan.foreseen}):
+            return Note.about(Code.FILES_ARRIVED, arrived)
+    return replace(plan, login=LoginCheck.WAIVED) if request.waives_login else plan
+
+
+async def _ask_again(context: Context, request: Request, change: Change, why: Note) -> Change:
+    """Once a rollout has begun, a host that is no longer as previewed ends it instead."""
+    runtime = context.runtime
+    if change.id != request.targets[0].change:
+        return _not_run(context, change, why)
+    try:
+        previews = {
+            host: _for_second_question(each, why)
+            for host, each in (await questions.previews(context, request)).items()
+        }
+    except HandrailError as error:
+        return _not_run(context, change, Note.about(Code.NOT_RUN, [str(error)]))
+    with runtime.database.writing(durable=True):
+        runtime.changes.remove(change)
+        runtime.approvals.withdraw(
+            request, wording.sentence(why), time.time() + runtime.settings.approval_ttl
+        )
+        runtime.approvals.ask(request, request.route, previews, (why,))
+    raise AskAgainError(f"It was not run. {wording.sentence(why)} A person must decide again.")
+
+
+def _for_second_question(preview: Preview, why: Note) -> Preview:
+    """Unless it allows for arrivals, a directory that is in constant use could never be cleared."""
+    if not (plan := preview.plan):
+        return preview
+    if plan.open_ended:
+        expected = {path: seen for path, seen in plan.expected.items() if path not in plan.deleted}
+        plan = replace(plan, accepts_arrivals=True, expected=expected)
+    if why.code is Code.SAVING_FAILED and why.subjects and plan.store in why.subjects[0]:
+        plan = replace(plan, store="")
+    return replace(preview, plan=plan)
+
+
+async def _run_unsupervised(context: Context, host: Host, change: Change, action: RunScript) -> Change:
+    """Without Python, or any room, the host keeps nothing. The approver has been told so."""
+    change.files_complete = False
+    try:
+        ran = await run_unsupervised(host, action.script, action.timeout, action.verdict.effects)
+    except HandrailError as error:
+        change.state, change.notes = State.UNKNOWN, (Note.about(Code.OUT_OF_TOUCH, [str(error)]),)
+    else:
+        change.result = result_of(ran, action.timeout, context.runtime.mask)
+        change.state = State.SUCCESS if change.result.exit_code == 0 else State.FAILURE
+    return _finish(context, change)
+
+
+def _following(context: Context, change: Change) -> asyncio.Task[Change]:
+    return context.runtime.in_background(change.id, lambda: _follow(context, change))
+
+
+async def _follow(context: Context, change: Change) -> Change:
+    host = context.host_of(change.target)
+    try:
+        while (status := await jobs.follow(host, change))["phase"] == "absent":
+            if time.time() > change.started + STARTING_SECONDS:
+                change.state, change.notes = State.UNKNOWN, (Note(Code.NO_RECORD),)
+                return _finish(context, change)
+            await asyncio.sleep(2)
+    except HandrailError as error:  # it stays open, for a later call to try again
+        return replace(change, state=State.UNKNOWN, notes=(Note.about(Code.OUT_OF_TOUCH, [str(error)]),))
+    record_outcome(change, status, context.runtime.mask)
+    return _finish(context, change)
+
+
+def _not_run(context: Context, change: Change, why: Note) -> Change:
+    return _finish(
+        context, replace(change, state=State.FAILURE, ran=False, store="", notes=(why,), irreversible=())
+    )
+
+
+def _finish(context: Context, change: Change) -> Change:
+    """Several servers may have followed the change. The first to get here records its end."""
+    runtime, change.ended = context.runtime, time.time()
+    try:
+        with runtime.database.writing(durable=True):
+            if (stored := runtime.changes.find(change.id)) and stored.ended:
+                return stored
+            runtime.changes.put(change)
+            if isinstance(change.action, Undo) and change.state is State.SUCCESS:
+                runtime.changes.put(replace(runtime.changes.get(change.action.change), undone_by=change.id))
+            outcome = outcome_of(change.result) if change.result else wording.paragraph(change.notes)
+            runtime.approvals.record_end(change, outcome, files=list(map(wording.heading, change.files)))
+    except StoreError as error:  # the caller must still learn that it ran
+        change.notes += (Note.about(Code.END_UNRECORDED, [str(error)]),)
+    return change

@@ -1,0 +1,89 @@
+"""These words tell a person what a change will do, and what happens if it goes wrong."""
+
+from collections.abc import Mapping
+
+from handrail.execution.wording.notes import altered, sentence, some
+from handrail.store.preview import Code, LoginCheck, Note, Plan, Preview, TestOutcome
+from handrail.store.request import RunScript
+from handrail.text import one_line
+from handrail.verdict import Kind
+
+IN_MEMORY = ("/run/", "/dev/shm/")
+TEST_OUTCOMES = {
+    TestOutcome.PASSED: "passes",
+    TestOutcome.FIXED: "passes",
+    TestOutcome.STILL_FAILING: "fails, as it did before",
+    TestOutcome.UNTESTED: "could not be tried",
+}
+LOGIN_CHECKS = {
+    LoginCheck.FRESH: "Unless a new login works within 20 seconds, what governs access is put back.",
+    LoginCheck.SELF_TEST: "A new login cannot be tried here, so the host tests its own way in, and puts back what "
+    "governs access if that fails. Those tests cannot see a firewall or a route.",
+}
+
+
+def broken_tests(preview: Preview) -> list[str]:
+    return [
+        one_line(f"It breaks `{test.command}`, which passes now: {' | '.join(test.output.splitlines())}")
+        for test in preview.broken_tests
+    ]
+
+
+def broken_by(action: RunScript, previews: Mapping[str, Preview]) -> str:
+    """A test may quote whatever the script put in a file, so not every script's model may read its output."""
+    secretive = any(effect.kind is Kind.SECRET for effect in action.verdict.effects)
+    hosts: dict[str, list[str]] = {}
+    for host, preview in previews.items():
+        unquoted = [
+            one_line(f"It breaks `{test.command}`, which passes now.") for test in preview.broken_tests
+        ]
+        for line in unquoted if secretive else broken_tests(preview):
+            hosts.setdefault(line, []).append(host)
+    return "\n".join(
+        [
+            "Nothing was run, and nobody was asked: in a rehearsal, the script broke a config test.",
+            *(f"{some(names)}: {line}" for line, names in hosts.items()),
+            "Correct the script. If the test is wrong, validate_script lets a person decide.",
+        ]
+    )
+
+
+def remarks(preview: Preview, is_undo: bool) -> list[str]:
+    """These lines stand under a preview's diffs, and end with what happens if the change fails."""
+    lines = [
+        one_line(f"`{test.command}` {TEST_OUTCOMES[test.outcome]} after it.")
+        for test in preview.tests
+        if test.outcome in TEST_OUTCOMES
+    ]
+    if preview.alterations:
+        lines.append(f"It also takes back, or repeats: {some(map(altered, preview.alterations), 20)}.")
+    lines += map(sentence, preview.notes)
+    if not (plan := preview.plan):
+        return lines
+    if plan.accepts_arrivals:
+        lines.append(
+            "This time it also takes in files that arrive meanwhile, and does not check those it deletes."
+        )
+    if preview.irreversible:
+        lines.append(sentence(Note.about(Code.IRREVERSIBLE, preview.irreversible)))
+    if not plan.store:
+        return [*lines, "The host cannot keep its record, so nothing is checked, put back or undone."]
+    own = ["What it removes or replaces is set aside on the host."] if is_undo else _on_failure(plan)
+    return [*lines, *own, LOGIN_CHECKS[plan.login]]
+
+
+def _on_failure(plan: Plan) -> list[str]:
+    kept = (
+        "until the host restarts, as its disk has no room"
+        if plan.store.startswith(IN_MEMORY)
+        else "for 30 days"
+    )
+    if not plan.rolls_back:
+        undo = f"Undo can restore the settings, services and named files that it changes, {kept}."
+        return ["If it fails, nothing is put back automatically.", undo]
+    if plan.unsaved:
+        failure = (
+            "If it fails, the host is put back, unless it has destroyed what is not saved: then nothing is."
+        )
+        return [failure, f"Undo can restore all else, {kept}."]
+    return ["If it fails, the host is put back as it was.", f"Undo can restore all that it changes, {kept}."]

@@ -1,0 +1,42 @@
+"""This tells the server what the host could save of a change that was not rehearsed, or what an undo would do."""
+
+import json
+from typing import Any, Dict
+
+from handrail.remote.changes.files import Reader, is_file
+from handrail.remote.changes.plan import plan
+from handrail.remote.changes.reversal import Reversal
+from handrail.remote.changes.snapshot import outline, read_manifest, saved_content
+from handrail.remote.changes.stores import Job
+from handrail.remote.running.state import altered_since
+
+
+def main(undo: str = "", **options: Any) -> None:
+    print(json.dumps(preview_undo(Job(undo)) if undo else plan([], **options)))
+
+
+def preview_undo(job: Job) -> Dict[str, Any]:
+    """The answer is empty if the saved files are gone."""
+    manifest = read_manifest(job)
+    if not manifest:
+        return {}
+    status, alterations = job.read("status") or {}, manifest["alterations"]
+    if status.get("rolled_back"):
+        alterations = []
+    reversal, reader, entries = Reversal(job, manifest["entries"]), Reader(), []
+    for step in reversal.steps:
+        wanted = step["before"]
+        if is_file(wanted) and "offset" in step and reader.text_left > wanted["size"]:
+            wanted = dict(wanted, text=reader.add_content(wanted, saved_content(job, step)).get("text"))
+        entries.append({"path": step["path"], "before": step["now"], "after": wanted})
+    return {
+        **plan([entry["path"] for entry in entries], [], [], []),
+        "entries": entries,
+        "alterations": outline(alterations),
+        "conflicts": reversal.conflicts + [each["subject"] for each in altered_since(alterations)],
+        "lost": reversal.lost,
+        "in_use": reversal.in_use,
+        "kept": reversal.kept,
+        "unwatched": manifest["unwatched"],
+        "end_seen": all("after" in entry for entry in manifest["entries"]),
+    }
