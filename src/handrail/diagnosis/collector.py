@@ -13,8 +13,9 @@ from handrail.diagnosis.visibility import Visibility
 from handrail.errors import HostError
 from handrail.facts.fact import Fact, Outcomes, Unavailable, within
 from handrail.hosts import Command, Host, Output
+from handrail.sandbox.probe import slowness
 
-PROBE_SECONDS = 6
+PROBE_SECONDS = 6  # on a host of usual speed
 BATCH_DELAY = 0.002  # seconds in which other checks may add to a round trip
 ONLY_ROOT = "what only root may see: other users' open files, private files and logs"
 
@@ -34,6 +35,7 @@ class Collector:
         self._queues: dict[Channel, list[Fact[Any]]] = {}
         self._batches: list[asyncio.Task[None]] = []
         self._sandbox_failed = False
+        self._slowness = slowness(host.settings.command_timeout)
         self._lost: HostError | None = None
 
     async def __aenter__(self) -> Self:
@@ -45,6 +47,7 @@ class Collector:
         except HostError as error:
             self._do_without_sandbox(error)
             return self
+        self._slowness = box.slowness
         self.sandboxed = box.system.root and bool(box.backends)
         self.privileged = self.sandboxed or (box.system.root and not box.system.escalation.program)
         if not self.privileged:
@@ -113,8 +116,10 @@ class Collector:
         facts = self._queues.pop(channel)
         outcomes: list[Any]
         try:
-            async with asyncio.timeout(channel.timeout):
-                outputs = await self._fetch(channel, [_bounded(fact.command) for fact in facts])
+            async with asyncio.timeout(channel.timeout and channel.timeout * self._slowness):
+                outputs = await self._fetch(
+                    channel, [_bounded(fact.command, self._slowness) for fact in facts]
+                )
             outcomes = [
                 self._visibility.filter(f, f.read(out)) for f, out in zip(facts, outputs, strict=True)
             ]
@@ -155,5 +160,5 @@ async def _answers_at_all(host: Host) -> None:
         raise HostError(f"{host.name} does not answer.")
 
 
-def _bounded(command: Command) -> Command:
-    return replace(command, text=within(PROBE_SECONDS, command.text))
+def _bounded(command: Command, slowness: int) -> Command:
+    return replace(command, text=f"export SLOWNESS={slowness}; {within(PROBE_SECONDS, command.text)}")

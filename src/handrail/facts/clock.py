@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
-from handrail.facts.fact import ANY_CODE, Fact
+from handrail.facts.fact import ANY_CODE, Fact, patient
 from handrail.hosts import Output
 
 
@@ -48,7 +48,7 @@ CLOCK = clock()
 # timedatectl is of no use here: asking it starts a service.
 CHRONY = Fact(
     "chrony's state",
-    "[ -d /run/chrony ] || exit 0; timeout 2 chronyc -n tracking; :",
+    f"[ -d /run/chrony ] || exit 0; timeout {patient(2)} chronyc -n tracking; :",
     _parse_tracking,
     codes=ANY_CODE,
     reveals=(),

@@ -100,12 +100,17 @@ class Excerpt:
     other_files: tuple[str, ...] = ()  # that it comes from too, such as a link's target
 
 
+def patient(seconds: float) -> str:
+    """This is a time for timeout(1), which grows with the SLOWNESS that diagnosis sets for a slow host."""
+    return f"$(({round(seconds * 1000)} * ${{SLOWNESS:-1}}))e-3"
+
+
 def timed(seconds: float) -> str:
     """These words make a program end with code 137 on time, even if it is stuck where no signal reaches it.
 
     timeout(1) sends KILL to its whole process group, itself included, so it never waits for its child.
     """
-    return f"timeout -s KILL {seconds}"
+    return f"timeout -s KILL {patient(seconds)}"
 
 
 def within(seconds: float, script: str) -> str:

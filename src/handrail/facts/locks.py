@@ -5,16 +5,16 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from handrail.facts.fact import ANY_CODE, Fact, text_lines
+from handrail.facts.fact import ANY_CODE, Fact, patient, text_lines
 from handrail.facts.tagged import section, sections
 from handrail.hosts import Output
 
 # /proc/locks has only inodes, and names the process that took a lock, which may have left it to a child.
-_HOLDERS = r"""set --
-    for pid in $(echo "$table" | awk '$4 == "WRITE" && !seen[$5]++ { print $5 }'); do
+_HOLDERS = rf"""set --
+    for pid in $(echo "$table" | awk '$4 == "WRITE" && !seen[$5]++ {{ print $5 }}'); do
         if [ -d "/proc/$pid" ]; then set -- "$@" /proc/$pid/fdinfo; else set -- /proc/[0-9]*/fdinfo; break; fi
     done
-    [ $# = 0 ] || timeout 1 grep -rsm1 '^lock:.* WRITE ' "$@" | head -n 500"""
+    [ $# = 0 ] || timeout {patient(1)} grep -rsm1 '^lock:.* WRITE ' "$@" | head -n 500"""
 _LINKS = r"""echo "$held" | sed 's/:.*//; s/fdinfo/fd/' | xargs -r sh -c 'find "$@" -maxdepth 0 -printf "%p %l\n"' -"""
 _FILE = r"(\w+:\w+:\d+)"  # device and inode
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from handrail.facts.fact import Fact
+from handrail.facts.fact import Fact, patient
 from handrail.facts.tagged import section, sections
 from handrail.hosts import Output
 
@@ -19,7 +19,10 @@ _SCRIPT = (
     + section("servers", 'echo "$servers"')
     + section("file", "stat -Lc %a /etc/resolv.conf || readlink /etc/resolv.conf")
     + section("sources", "grep '^hosts:' /etc/nsswitch.conf")
-    + section("localhost", "timeout 1 getent hosts localhost || timeout 1 getent ahosts localhost")
+    + section(
+        "localhost",
+        " || ".join(f"timeout {patient(1)} getent {kind} localhost" for kind in ("hosts", "ahosts")),
+    )
     + section("asked", "command -v bash")
     + section(
         "silent", f"for s in $servers; do {{ bash -c {shlex.quote(_ASK)} - $s || echo $s; }} & done; wait"

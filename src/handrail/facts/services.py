@@ -20,7 +20,7 @@ _NAMES = """Id Description LoadState LoadError ActiveState SubState UnitFileStat
     CacheDirectory RuntimeDirectory AmbientCapabilities LastTriggerUSec NextElapseUSecRealtime Listen What Where"""
 _COMMAND = re.compile(r"\{ path=(.*?) ; argv\[\]=(.*?) ; ignore_errors=(\w+) ;.*?status=(\d+)")
 _UNSET = 2**63
-_OWN = re.compile(r"handrail-[0-9a-f]{10}\.service")
+_OWN = re.compile(r"handrail-[0-9a-f]{10}\.(?:service|scope)")
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,30 @@
 """A backend is trusted on a host only once a harmless write and a socket were seen to fail under it."""
 
-from dataclasses import dataclass
+import shlex
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
+from handrail import remote
 from handrail.errors import HandrailError, HostError
-from handrail.hosts import Command, Host, System, system_of
-from handrail.sandbox.backends.backend import Backend
+from handrail.hosts import Command, Host, Output, System, system_of
+from handrail.hosts.shell import SYSTEM_PATH
+from handrail.sandbox.backends.backend import MEMORY_LIMIT, Backend
 from handrail.sandbox.backends.landlock import LANDLOCK
 from handrail.sandbox.backends.namespace import NAMESPACE
 from handrail.sandbox.backends.systemd import SYSTEMD
+from handrail.sandbox.facilities import Facilities, SELinux, UnitKind, UnitLimit
 from handrail.sandbox.launch import Launch, script_file
 from handrail.sandbox.profile import Profile
+from handrail.sandbox.weaknesses import Weakness, weaknesses_of
 from handrail.script import Script
 from handrail.verdict import Need
+
+USUAL_SECONDS = 1  # a host that is not overloaded takes less than this over the probes here
+USUAL_TIMEOUT, LONGEST_LIMIT = (
+    30,
+    10,
+)  # seconds: the default command timeout, and the most that any probe has then
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,12 @@ class Sandbox:
     system: System
     backends: tuple[Backend, ...] = ()  # those seen to hold, best first
     failures: tuple[tuple[Backend, str], ...] = ()  # the others, each with its last line of errors
+    facilities: Facilities = field(default_factory=Facilities)
+    slowness: int = 1  # handrail's own time limits on this host are multiplied by this
+
+    @property
+    def weaknesses(self) -> list[Weakness]:
+        return list(weaknesses_of(self.system, self.backends, self.facilities)) if self.backends else []
 
     @property
     def why_none(self) -> str:
@@ -27,7 +46,7 @@ class Sandbox:
 
     @property
     def has_units(self) -> bool:
-        return SYSTEMD in self.backends
+        return self.facilities.unit is not None
 
     def backend_for(self, profile: Profile) -> Backend:
         if not self.backends:
@@ -46,18 +65,106 @@ async def sandbox_of(host: Host) -> Sandbox:
 
 async def probe_sandbox(host: Host) -> Sandbox:
     system = await system_of(host)
-    best_first = (SYSTEMD, NAMESPACE, LANDLOCK) if system.root else (LANDLOCK, NAMESPACE)
-    tried, canaries = [backend for backend in best_first if backend.available(system)], []
-    if not (tried and system.bash) or (system.root and not system.setpriv):
-        return Sandbox(system)
-    for backend in tried:
-        launch = Launch(system, min(10, host.settings.command_timeout))
-        backend.confine(launch, Profile(), in_unit=backend is SYSTEMD)
+    if not system.bash or (system.root and not system.setpriv):
+        return Sandbox(system, slowness=slowness(host.settings.command_timeout))
+    started = time.monotonic()
+    facilities = await _probe_facilities(host, system)
+    sandbox = Sandbox(system)
+    for tried, unit in _attempts(system, facilities):
+        failures = await _try_canaries(host, system, tried, replace(facilities, unit=unit))
+        held = tuple(backend for backend in tried if backend not in failures)
+        if unit is UnitKind.SERVICE and SYSTEMD not in held:
+            held = ()  # the others would run in a service too
+        why_no_unit = facilities.why_no_unit or sandbox.why_none
+        found = replace(facilities, unit=unit, why_no_unit=why_no_unit)
+        sandbox = Sandbox(system, held, tuple((dict(sandbox.failures) | failures).items()), found)
+        if held:
+            break
+    return replace(sandbox, slowness=slowness(host.settings.command_timeout, time.monotonic() - started))
+
+
+def slowness(command_timeout: int, probe_seconds: float = 0) -> int:
+    """Limits grow with the command timeout, and with the time that the probes took, but stay within the timeout."""
+    wanted = max(command_timeout / USUAL_TIMEOUT, probe_seconds / USUAL_SECONDS)
+    return max(1, min(round(wanted), command_timeout // LONGEST_LIMIT))
+
+
+def _attempts(system: System, facilities: Facilities) -> Iterator[tuple[list[Backend], UnitKind | None]]:
+    """Each attempt is some backends, best first, and the kind of unit that they would run in.
+
+    Under SELinux a service comes last: it has another domain than the login, and RHEL's policy
+    lets systemd neither mount over the journal's sockets nor leave /sys/fs/selinux working.
+    """
+    best_first = (NAMESPACE, LANDLOCK) if system.root else (LANDLOCK, NAMESPACE)
+    own: list[Backend] = [backend for backend in best_first if backend.available(system)]
+    if facilities.unit and not facilities.selinux:
+        yield [SYSTEMD, *own], UnitKind.SERVICE
+    if facilities.unit and own:
+        yield own, UnitKind.SCOPE
+    if own:
+        yield own, None
+    if facilities.unit and facilities.selinux:
+        yield [SYSTEMD], UnitKind.SERVICE
+
+
+async def _try_canaries(
+    host: Host, system: System, backends: list[Backend], facilities: Facilities
+) -> dict[Backend, str]:
+    """This returns the backends that did not hold, each with its last line of errors."""
+    canaries = []
+    for backend in backends:
+        launch = Launch(system, host.settings.command_timeout)
+        backend.confine(launch, Profile(runs=frozenset()), facilities)
         canary = Script(f"NAME={launch.name}\n{script_file('canary.bash')}")
         canaries.append(Command(launch.command(canary), relayed=True))
-    results = dict(zip(tried, await host.run(*canaries), strict=True))
-    if any(result.code is None for result in results.values()):
-        raise HostError(f"{host.name} did not start a sandbox in time. Check its load, and systemd.")
-    held = tuple(backend for backend in tried if results[backend].text == "holds\n")
-    failures = tuple((b, results[b].error.rpartition("\n")[2] or "failed") for b in tried if b not in held)
-    return Sandbox(system, held, failures)
+    results = zip(backends, await _run_in_time(host, *canaries), strict=True)
+    return {backend: _last_error(output) for backend, output in results if output.text != "holds\n"}
+
+
+async def _probe_facilities(host: Host, system: System) -> Facilities:
+    """A scope needs least of systemd and of SELinux, so no unit is tried where a scope does not start."""
+    scope = Launch(system, host.settings.command_timeout)
+    scope.in_scope("handrail read-only script", (MEMORY_LIMIT, "IPAddressDeny=any"))
+    in_scope = scope.command(Script(f"UNIT={scope.unit}\n{script_file('limits.bash')}"))
+    context = Launch(system, 0).command(Script("tr -d '\\0' </proc/self/attr/current"))
+    may_start_units = SYSTEMD.available(system)
+    limits, label = await _run_in_time(
+        host,
+        Command(f"timeout {max(1, scope.timeout // 3)} sh -c {shlex.quote(in_scope)}", relayed=True)
+        if may_start_units
+        else "false",
+        Command(f"[ -e /sys/fs/selinux/enforce ] && {context}", relayed=True),
+    )
+    selinux = await _probe_selinux(host, system, label.text) if label.text.count(":") >= 2 else None
+    if limits.code == 0:
+        return Facilities(UnitKind.SCOPE, frozenset(map(UnitLimit, limits.text.split())), selinux=selinux)
+    why = (
+        f"systemd started no unit: {_last_error(limits)}"
+        if may_start_units
+        else "that takes root and systemd"
+    )
+    return Facilities(why_no_unit=why, selinux=selinux)
+
+
+async def _probe_selinux(host: Host, system: System, context: str) -> SELinux:
+    """A confined login's programs keep their own domains, which may be allowed more than the login is."""
+    selinux = SELinux(context)
+    if selinux.confined or not system.python:
+        return selinux
+    launch = Launch(system, 0)
+    launch.through("confinement.transitions", context=context, path=SYSTEM_PATH)
+    (found,) = await _run_in_time(host, Command(launch.command(Script(":")), relayed=True))
+    return SELinux(context, remote.answer(found)) if found.code == 0 else selinux
+
+
+async def _run_in_time(host: Host, *commands: Command | str) -> list[Output]:
+    outputs = await host.run(*commands)
+    if any(output.code is None for output in outputs):
+        raise HostError(
+            f"{host.name} did not start a sandbox in time. Check its load and systemd, or raise --command-timeout."
+        )
+    return outputs
+
+
+def _last_error(output: Output) -> str:
+    return output.error.rpartition("\n")[2] or "failed"

@@ -29,7 +29,7 @@ async def run_read(
     sandbox = await sandbox_of(host)
     system, backend, in_unit = sandbox.system, sandbox.backend_for(profile), sandbox.has_units
     launch = Launch(system, timeout, reports_end=in_unit)
-    backend.confine(launch, profile, in_unit)
+    backend.confine(launch, profile, sandbox.facilities)
     if backend is SYSTEMD and not alone:
         shared = await host.cached(SharedSandbox.create)
         if shared.suits(profile, timeout) and (output := await shared.run(launch, script, limit)):
@@ -43,7 +43,7 @@ async def run_read(
     output = launch.without_noise(output)
     if in_unit and output.code and not output.stdout and NO_UNIT.match(output.stderr):
         host.invalidate(probe_system, probe_sandbox)
-        if not (await sandbox_of(host)).has_units:
+        if (await sandbox_of(host)).facilities.unit is not sandbox.facilities.unit:
             return await run_read(host, script, profile, timeout, alone, limit)
     read_only = mounts.text.split()
     caveats = [*backend.caveats(system, profile, read_only), *common_caveats(system, profile, output)]
@@ -63,7 +63,7 @@ async def read_command(host: Host, script: Script, profile: Profile, timeout: in
     """
     sandbox = await sandbox_of(host)
     launch = Launch(sandbox.system, timeout, escalate=False, reports_end=True)
-    sandbox.backend_for(profile).confine(launch, profile, sandbox.has_units)
+    sandbox.backend_for(profile).confine(launch, profile, sandbox.facilities)
     values = f"name={launch.name} cut_short={shlex.quote(str(Caveat(Limit.CUT_SHORT)))}"
     return f"(set +e; {values}; launch() {{ {launch.command(script)}; }}\n{script_file('unattended.sh')}\n)"
 

@@ -30,8 +30,7 @@ async def rehearse(
     sandbox = await sandbox_of(host)
     launch = Launch(sandbox.system, seconds + TO_COMPARE)
     launch.setup = script_file("past_sudo_log.bash")
-    if sandbox.has_units:
-        launch.in_unit("handrail rehearsal", [f"MemoryMax={size_mb + 512}M"])
+    sandbox.facilities.start_unit(launch, "handrail rehearsal", [f"MemoryMax={size_mb + 512}M"])
     launch.through(
         module, seconds=seconds, size=f"{size_mb}m", denied=DENIED_CALLS, skipped=skipped, **options
     )

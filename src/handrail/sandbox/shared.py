@@ -14,6 +14,7 @@ from handrail.hosts import Command, Host, Output, System
 from handrail.hosts.reserved import ReservedShell
 from handrail.sandbox.backends.backend import UNIT_SCRATCH
 from handrail.sandbox.backends.systemd import SYSTEMD
+from handrail.sandbox.facilities import Facilities, UnitKind
 from handrail.sandbox.launch import Launch, script_file
 from handrail.sandbox.profile import HARMLESS, Profile
 from handrail.script import Script
@@ -73,7 +74,7 @@ class SharedSandbox:
 
     async def _start(self, system: System) -> None:
         launch = Launch(system, TO_START + LIFE + self._host.settings.command_timeout)
-        SYSTEMD.confine(launch, Profile(proved=True), in_unit=True)
+        SYSTEMD.confine(launch, Profile(proved=True), Facilities(UnitKind.SERVICE))
         setup = (
             f"{launch.first_line}unit={launch.unit} scratch={UNIT_SCRATCH}\n{script_file('shared.bash')}\n"
         )

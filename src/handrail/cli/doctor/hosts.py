@@ -16,7 +16,6 @@ from handrail.facts.fact import Unavailable, see
 from handrail.hosts import LOCALHOST, Host, system_of
 from handrail.hosts.ssh import REMEDIES
 from handrail.sandbox import sandbox_of
-from handrail.sandbox.backends.landlock import LANDLOCK
 from handrail.script import Script
 from handrail.server import fleet
 from handrail.server.access import LOCAL, DeniedError
@@ -123,8 +122,11 @@ async def _sandbox(host: Host) -> Check:
     if sandbox.backends:
         names = ", ".join(backend.name for backend in sandbox.backends)
         held = f"{names}: seen to block a write and a socket"
-        if sandbox.backends[0] is LANDLOCK:
-            held += "; under landlock, `ss -p` and `lsof` cannot see other processes"
+        if weaknesses := sandbox.weaknesses:
+            fix = " ".join(dict.fromkeys(weakness.remedy for weakness in weaknesses))
+            return Check(
+                "sandbox", "warning", f"{held}. It is weaker: {'; '.join(map(str, weaknesses))}", fix
+            )
         return Check("sandbox", "ok", held)
     system = sandbox.system
     needed = {"bash": system.bash, "util-linux": system.setpriv or not system.root, "python3": system.python}

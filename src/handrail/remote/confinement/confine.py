@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import resource
 import stat
 import sys
 
@@ -19,19 +20,27 @@ METADATA_CALLS = """chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat
     setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat truncate
     file_setattr"""
 SET_FLAGS_IOCTLS = (0x6602, 0x5820)
+SELINUX = "/sys/fs/selinux"
+# To ask the policy a question, a program writes to one of these, which changes nothing.
+SELINUX_QUERIES = ("access", "context", "create", "member", "relabel", "user", "validatetrans")
 PROCESS_CALLS = "sched_setaffinity sched_setscheduler sched_setparam sched_setattr prlimit64"
 
 
 def main(
     timeout: int,
     scratch: str,
+    like_service: "tuple[str, list[str]] | None",
+    limit_each: bool,
     reader: int,
     denied: "list[str]",
     online: bool,
     unix_sockets: bool,
     namespace: "tuple[str, list[str], tuple[str, ...] | None] | None",
 ) -> None:
-    """`namespace` holds the last arguments of `read_only_mounts`. Without it, Landlock stops the writes."""
+    """`namespace` holds the last arguments of `read_only_mounts`. Without it, Landlock stops the writes.
+
+    `like_service` holds the last arguments of `own_mounts`, where systemd has made no mounts for the script.
+    """
     own_scratch = "" if scratch else make_scratch(reader)
     child = start()
     if child:
@@ -45,8 +54,15 @@ def main(
         rules = Filter()
         if os.getuid():
             rules.forbid_new_privileges()
+        if limit_each:
+            limit_each_process()
+        if like_service:
+            os.makedirs(scratch, exist_ok=True)
         signals_scoped = False
         if namespace is None:
+            if like_service:
+                unshare(0)
+                own_mounts(scratch, *like_service)
             signals_scoped = landlock(scratch, rules)
         else:
             read_only_mounts(scratch, *namespace)
@@ -61,6 +77,15 @@ def main(
         become_rest_of_command_line()
     except OSError as error:
         sys.exit(str(error))
+
+
+def limit_each_process() -> None:
+    """Where no cgroup limits them together, each process at least cannot take all the memory."""
+    quarter = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+    for kind, most in ((resource.RLIMIT_DATA, quarter), (resource.RLIMIT_NPROC, 4096)):
+        hard = resource.getrlimit(kind)[1]
+        if hard == resource.RLIM_INFINITY or hard > most:
+            resource.setrlimit(kind, (most, most))
 
 
 def make_scratch(reader: int) -> str:
@@ -83,9 +108,10 @@ def landlock(scratch: str, rules: Filter) -> bool:
     writes = WRITE_FILE | REMOVE_AND_MAKE | (REFER if version >= 2 else 0) | (TRUNCATE if version >= 3 else 0)
     scope = SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0
     ruleset = call("syscall", CREATE_RULESET, bytes((ctypes.c_uint64 * 3)(writes, 0, scope)), 24, 0)
-    for path, access in (("/dev/null", WRITE_FILE), (scratch, writes)):
-        if path:
-            beneath = bytes(ctypes.c_uint64(access)) + bytes(ctypes.c_int32(os.open(path, os.O_RDONLY)))
+    harmless = ["/dev/null", *(f"{SELINUX}/{name}" for name in SELINUX_QUERIES)]
+    for path, access in [(scratch, writes), *((path, WRITE_FILE) for path in harmless)]:
+        if os.path.exists(path):
+            beneath = bytes(ctypes.c_uint64(access)) + bytes(ctypes.c_int32(os.open(path, os.O_PATH)))
             call("syscall", ADD_RULE, ruleset, 1, beneath, 0)
     call("syscall", RESTRICT_SELF, ruleset, 0)
     for name in METADATA_CALLS.split():
@@ -122,16 +148,32 @@ def read_only_mounts(
         for name, text in maps:
             with open("/proc/self/" + name, "w") as setting:
                 setting.write(text)
-    for path in filter(os.path.exists, hidden):
-        mount("/dev/null", path, flags=BIND)
-    for target, _, options in mounts():
+    own_mounts(scratch, size, hidden)
+    writable = scratch and os.path.realpath(scratch)
+    for target, kind, options in mounts():
         try:
-            remount_read_only(target, options)
+            if kind == "selinuxfs":
+                protect_selinux(target, options)
+            elif target != writable:
+                remount_read_only(target, options)
         except OSError:
             if os.access(target, os.F_OK) and not os.statvfs(target).f_flag & os.ST_RDONLY:
                 raise
+
+
+def own_mounts(scratch: str, size: str, hidden: "list[str]") -> None:
+    for path in filter(os.path.exists, hidden):
+        mount("/dev/null", path, flags=BIND)
     if scratch:
         mount("handrail", scratch, "tmpfs", options="mode=1777,size=" + size)
+
+
+def protect_selinux(target: str, options: "list[str]") -> None:
+    """libselinux takes a read-only mount to mean that SELinux is off, so each setting is protected by itself."""
+    for entry in os.scandir(target):
+        if entry.name not in SELINUX_QUERIES and (entry.is_dir() or entry.stat().st_mode & stat.S_IWUSR):
+            mount(entry.path, entry.path, flags=BIND)
+            remount_read_only(entry.path, options)
 
 
 def spare_other_processes(rules: Filter, signals_scoped: bool) -> None:

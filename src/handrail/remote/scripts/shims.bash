@@ -1,6 +1,6 @@
 # Inside the sandbox, `sudo` grants nothing: the script can already read everything.
 # A program that the rules know to need more gets it, alone, through a shim of its own name on PATH.
-sudo() {
+[ -z "${_DROP+root}" ] || sudo() {
     local user=root group=
     while :; do
         case ${1-} in
@@ -26,15 +26,37 @@ sudo() {
         setpriv --reuid="$user" --regid="$group" --init-groups --no-new-privs $_DROP env -- "$@"
 }
 _shim() {
+    # Without root the sandbox refuses chmod, and a copy of a program is born executable.
+    [ -n "${_DROP+root}" ] || cp "$BASH" "$_SHIMS/$1"
     printf '#!%s\n%s\n' "$BASH" "$2" >"$_SHIMS/$1"
+}
+# A script that names the program $1 by a path to its file, $2, gets the shim too.
+_catch_paths() {
+    local directory
+    [[ $1 == *[!A-Za-z0-9_.+-]* ]] || for directory in ${PATH//:/ }; do
+        if [ "$directory/$1" -ef "$2" ]; then eval "function $directory/$1 { command $1 \"\$@\"; }"; fi
+    done
+}
+# The command $3 runs the program without the change of SELinux domain that executing its file would bring.
+# A program that has no loader runs from a copy, which lacks its label.
+_keep_domain() {
+    if [ "$3" = "$2" ]; then
+        _shim "$1" "[ -e $_SHIMS/.$1 ] || cp $2 $_SHIMS/.$1; exec $_SHIMS/.$1 \"\$@\""
+    else
+        _loaders[$1]=$3
+        _shim "$1" "exec $3 \"\$@\""
+    fi
+    _catch_paths "$1" "$2"
 }
 _shim_with() {
     local real
     real=$(type -P "$1") || return 0
-    _shim "$1" "PATH=\${PATH#*:} exec setpriv --reuid=0 --regid=0 --keep-groups $2 $real \"\$@\""
+    _shim "$1" "PATH=\${PATH#*:} exec setpriv --reuid=0 --regid=0 --keep-groups $2 ${_loaders[$1]-$real} \"\$@\""
+    _catch_paths "$1" "$real"
 }
+declare -A _loaders
 _install_shims() {
-    chmod +x "$_SHIMS"/*
+    [ -z "${_DROP+root}" ] || chmod +x "$_SHIMS"/*
     PATH=$_SHIMS:$PATH
     # The function stays only where the scratch directory cannot hold programs.
     if [ -x "$_SHIMS/sudo" ]; then unset -f sudo; fi

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from handrail import remote
 from handrail.hosts.system import CAPABILITIES, System
 from handrail.sandbox.caveats import Caveat, Limit
+from handrail.sandbox.facilities import Facilities, UnitKind, UnitLimit
 from handrail.sandbox.launch import Launch, forgive_sigpipe, script_file
 from handrail.sandbox.profile import Profile
 from handrail.verdict import Need
 
 UNIT_SCRATCH, SCRATCH_SIZE = "/run/handrail", "256M"  # each unit has its own tmpfs there
+MEMORY_LIMIT = "MemoryMax=25%"
 DENIED_CAPABILITIES = ("kill", "mknod", "sys_boot", "sys_module", "sys_time")
 # These are what the capabilities for reading would otherwise allow, and changes that need no file.
 DENIED_CALLS = (
@@ -30,7 +32,7 @@ class Backend(ABC):
         return bool(system.python)
 
     @abstractmethod
-    def restrict(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+    def restrict(self, launch: Launch, profile: Profile, facilities: Facilities) -> None:
         """This adds what stops the script's writes, sockets and system calls."""
 
     def capabilities(self, profile: Profile) -> list[str]:
@@ -49,18 +51,21 @@ class Backend(ABC):
         if Need.WRITABILITY in profile.needs:
             yield Caveat(Limit.WRITABILITY)
 
-    def confine(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+    def confine(self, launch: Launch, profile: Profile, facilities: Facilities) -> None:
         system = launch.system
-        self.restrict(launch, profile, in_unit)
+        self.restrict(launch, profile, facilities)
         launch.prelude.append(script_file("kill.bash"))
+        domain_shims = facilities.domain_shims(profile.runs)
         if system.root:
             launch.setup = script_file("share_output.bash")
             launch.argv += self._drop_root(system, profile)
             home = "~root" if Need.HOME in profile.needs else "$TMPDIR"  # where programs can keep a cache
             launch.prelude.append(f"export HOME={home} USER=root LOGNAME=root")
-            if profile.programs or Need.SUDO in profile.needs:
-                launch.prelude += self._shims(system, profile)
-        elif Need.SUDO in profile.needs:
+            if profile.programs or domain_shims or Need.SUDO in profile.needs:
+                launch.prelude += self._shims(system, profile, domain_shims)
+        elif domain_shims:
+            launch.prelude += [script_file("shims.bash"), *domain_shims, "_install_shims"]
+        if not system.root and Need.SUDO in profile.needs:
             refusal = shlex.quote(f"sudo: not available: {system.why_not_root}")
             launch.prelude.append(f"sudo() {{ echo {refusal} >&2; return 1; }}; export -f sudo")
         launch.prelude.append(forgive_sigpipe(profile.pipe_writers))
@@ -77,9 +82,13 @@ class Backend(ABC):
             *(() if profile.programs else ("--no-new-privs",)),
         ]
 
-    def _shims(self, system: System, profile: Profile) -> list[str]:
+    def _shims(self, system: System, profile: Profile, domain_shims: list[str]) -> list[str]:
         drop = _listed(system, "-", *CAPABILITIES)
-        lines = [f"export _DROP='--inh-caps={drop} --ambient-caps={drop}'", script_file("shims.bash")]
+        lines = [
+            f"export _DROP='--inh-caps={drop} --ambient-caps={drop}'",
+            script_file("shims.bash"),
+            *domain_shims,
+        ]
         as_reader = shlex.join(self._drop_root(system, Profile(proved=True)))
         wrappers = {
             Need.ROOT: "",
@@ -93,24 +102,26 @@ class Backend(ABC):
         return [*lines, "_install_shims"]
 
 
-def start_unit(launch: Launch, profile: Profile, *properties: str) -> None:
-    """Whichever backend stops the writes, a unit gives the script its limits and its scratch directory."""
+def start_unit(launch: Launch, profile: Profile, facilities: Facilities, *properties: str) -> None:
+    """Whichever backend stops the writes, a unit gives the script its limits. A service also gives it mounts."""
     if profile.online and Need.NETWORK not in profile.needs:
         properties += ("IPAddressDeny=any", "IPAddressAllow=localhost")
-    scratch = f"TemporaryFileSystem={UNIT_SCRATCH}:size={SCRATCH_SIZE},mode=1777"
-    hidden = f"InaccessiblePaths={' '.join(f'-{path}' for path in JOURNAL_INPUTS)}"
-    launch.in_unit("handrail read-only script", (scratch, hidden, "MemoryMax=25%", *properties))
-    launch.prelude.append(f"export TMPDIR={UNIT_SCRATCH}")
+    if facilities.unit is UnitKind.SERVICE:
+        scratch = f"TemporaryFileSystem={UNIT_SCRATCH}:size={SCRATCH_SIZE},mode=1777"
+        properties += (scratch, f"InaccessiblePaths={' '.join(f'-{path}' for path in JOURNAL_INPUTS)}")
+        launch.prelude.append(f"export TMPDIR={UNIT_SCRATCH}")
+    facilities.start_unit(launch, "handrail read-only script", (MEMORY_LIMIT, *properties))
 
 
-def through_confine(launch: Launch, profile: Profile, in_unit: bool, **options: object) -> None:
+def through_confine(launch: Launch, profile: Profile, facilities: Facilities, **options: object) -> None:
     """This runs the script under our own program, which does what systemd cannot."""
-    if in_unit:
-        start_unit(launch, profile)
+    start_unit(launch, profile, facilities)
     launch.through(
         "confinement.confine",
         timeout=launch.timeout,
-        scratch=UNIT_SCRATCH if in_unit else "",
+        scratch=UNIT_SCRATCH if facilities.unit else "",
+        like_service=(SCRATCH_SIZE, JOURNAL_INPUTS) if facilities.unit is UnitKind.SCOPE else None,
+        limit_each=launch.system.root and not (facilities.unit and UnitLimit.MEMORY in facilities.limits),
         reader=launch.system.reader,
         denied=DENIED_CALLS,
         online=profile.online,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from handrail.hosts import System
 from handrail.sandbox.backends.backend import Backend, through_confine
 from handrail.sandbox.caveats import Caveat, Limit
+from handrail.sandbox.facilities import Facilities
 from handrail.sandbox.launch import Launch
 from handrail.sandbox.profile import Profile
 from handrail.verdict import Need
@@ -14,13 +15,13 @@ from handrail.verdict import Need
 class Landlock(Backend):
     name = "landlock"
 
-    def confine(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+    def confine(self, launch: Launch, profile: Profile, facilities: Facilities) -> None:
         """Every program sees the true mounts here, so none needs a shim for that."""
         programs = tuple((name, need) for name, need in profile.programs if need is not Need.MOUNTS)
-        super().confine(launch, replace(profile, programs=programs), in_unit)
+        super().confine(launch, replace(profile, programs=programs), facilities)
 
-    def restrict(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
-        through_confine(launch, profile, in_unit, namespace=None)
+    def restrict(self, launch: Launch, profile: Profile, facilities: Facilities) -> None:
+        through_confine(launch, profile, facilities, namespace=None)
 
     def capabilities(self, profile: Profile) -> list[str]:
         """Landlock stops writes without changing what access(2) says, so `test -w` can answer for root."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from handrail.hosts import System
 from handrail.sandbox.backends.backend import JOURNAL_INPUTS, SCRATCH_SIZE, Backend, through_confine
 from handrail.sandbox.caveats import Caveat, Limit
+from handrail.sandbox.facilities import Facilities
 from handrail.sandbox.launch import Launch
 from handrail.sandbox.profile import Profile
 
@@ -16,9 +17,9 @@ QUERY_SOCKETS = ("/run/dbus/", *NAME_SERVICES)
 class Namespace(Backend):
     name = "namespace"
 
-    def restrict(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+    def restrict(self, launch: Launch, profile: Profile, facilities: Facilities) -> None:
         trusted = None if profile.proved and launch.system.root else QUERY_SOCKETS
-        through_confine(launch, profile, in_unit, namespace=(SCRATCH_SIZE, JOURNAL_INPUTS, trusted))
+        through_confine(launch, profile, facilities, namespace=(SCRATCH_SIZE, JOURNAL_INPUTS, trusted))
 
     def caveats(self, system: System, profile: Profile, read_only: list[str]) -> Iterator[Caveat]:
         if not system.root:

@@ -2,6 +2,7 @@
 
 from handrail.hosts import System
 from handrail.sandbox.backends.backend import DENIED_CALLS, Backend, start_unit
+from handrail.sandbox.facilities import Facilities
 from handrail.sandbox.launch import Launch
 from handrail.sandbox.profile import Profile
 
@@ -12,10 +13,12 @@ class Systemd(Backend):
     def available(self, system: System) -> bool:
         return system.root and system.systemd
 
-    def restrict(self, launch: Launch, profile: Profile, in_unit: bool) -> None:
+    def restrict(self, launch: Launch, profile: Profile, facilities: Facilities) -> None:
         sockets = f"RestrictAddressFamilies=AF_UNIX AF_NETLINK{' AF_INET AF_INET6' if profile.online else ''}"
         calls = (f"SystemCallFilter=~{' '.join(DENIED_CALLS)}", "SystemCallErrorNumber=EPERM")
-        start_unit(launch, profile, "ReadOnlyPaths=/", "SystemCallArchitectures=native", *calls, sockets)
+        start_unit(
+            launch, profile, facilities, "ReadOnlyPaths=/", "SystemCallArchitectures=native", *calls, sockets
+        )
 
 
 SYSTEMD = Systemd()
