@@ -65,12 +65,13 @@ class Session:
         elicit=None,
         name=("test", "1"),
         program=None,
+        command=HANDRAIL,
     ):
         hosts = [item for item in arguments if hasattr(item, "ssh_config")]
         self.flags = [str(item) for item in arguments if item not in hosts]
         self.home, self.env = Path(home), environment(home, *hosts) | (env or {})
         self.questions = []
-        self._command = [sys.executable, str(program)] if program else [HANDRAIL]
+        self._command = [sys.executable, str(program)] if program else [command]
 
         async def on_form(context, params):
             self.questions.append(params)

@@ -21,14 +21,19 @@ async def _race(rig, size, route, model):
     host = rig.host(size)
     with Relay(model.server_address, listen=host.gateway) as doorway:  # a host has a loopback of its own
         address, port = doorway.address if route == "local" else model.server_address
-        gatekeeper = {
-            "LINUX_MCP_GATEKEEPER__PROVIDER": "openai",
-            "LINUX_MCP_GATEKEEPER__MODEL": "mock",
-            "LINUX_MCP_GATEKEEPER__OPENAI__BASE_URL": f"http://{address}:{port}/v1",
-            "OPENAI_API_KEY": KEY,
-        }
-        async with rig.pair(host, route, {"LINUX_MCP_TOOLSET": "both", **gatekeeper}) as pair:
+        async with rig.pair(
+            host, route, {"LINUX_MCP_TOOLSET": "both", **gatekeeper_at(address, port)}
+        ) as pair:
             return await rig.race(f"df -i, {size}, {route}", pair, _validate_and_run)
+
+
+def gatekeeper_at(address, port):
+    return {
+        "LINUX_MCP_GATEKEEPER__PROVIDER": "openai",
+        "LINUX_MCP_GATEKEEPER__MODEL": "mock",
+        "LINUX_MCP_GATEKEEPER__OPENAI__BASE_URL": f"http://{address}:{port}/v1",
+        "OPENAI_API_KEY": KEY,
+    }
 
 
 async def _validate_and_run(server):
