@@ -24,7 +24,8 @@ echo PORT=8080 >/etc/default/shop
 printf '%s\n' '[Service]' User=shop EnvironmentFile=/etc/default/shop \
     'ExecStart=/usr/bin/python3 -m http.server -b 127.0.0.1 -d /srv/shop/current $PORT' \
     '[Install]' WantedBy=multi-user.target >/etc/systemd/system/shop.service
-echo 'server { listen 80 default_server; location / { proxy_pass http://127.0.0.1:8080; } }' >/etc/nginx/conf.d/shop.conf
+echo 'server { listen 80 default_server; location / { proxy_pass http://127.0.0.1:8080; } }' \
+    >/etc/nginx/conf.d/shop.conf
 rm /etc/nginx/sites-enabled/default; systemctl enable --now shop; systemctl restart nginx
 """
 

@@ -6,6 +6,7 @@ All that is needed to go on is in the store and on the hosts, so any later serve
 import asyncio
 import time
 from dataclasses import replace
+from posixpath import dirname
 
 from handrail.errors import AskAgainError, HandrailError, HostError
 from handrail.execution import jobs, questions, wording
@@ -149,12 +150,13 @@ async def _ask_again(context: Context, request: Request, change: Change, why: No
     if change.id != request.targets[0].change:
         return _not_run(context, change, why)
     try:
-        previews = {
-            host: _for_second_question(each, why)
-            for host, each in (await questions.previews(context, request)).items()
-        }
+        fresh = await questions.previews(context, request)
     except HandrailError as error:
         return _not_run(context, change, Note.about(Code.NOT_RUN, [str(error)]))
+    plan = fresh[change.host].plan
+    if why.code is Code.SAVING_FAILED and plan and plan.store == dirname(change.store):
+        return _not_run(context, change, why)  # it would only fail again
+    previews = {host: _allowing_arrivals(preview) for host, preview in fresh.items()}
     with runtime.database.writing(durable=True):
         runtime.changes.remove(change)
         runtime.approvals.withdraw(
@@ -164,16 +166,13 @@ async def _ask_again(context: Context, request: Request, change: Change, why: No
     raise AskAgainError(f"It was not run. {wording.sentence(why)} A person must decide again.")
 
 
-def _for_second_question(preview: Preview, why: Note) -> Preview:
-    """Unless it allows for arrivals, a directory that is in constant use could never be cleared."""
-    if not (plan := preview.plan):
+def _allowing_arrivals(preview: Preview) -> Preview:
+    """Otherwise a directory that is in constant use could never be cleared."""
+    if not ((plan := preview.plan) and plan.open_ended):
         return preview
-    if plan.open_ended:
-        expected = {path: seen for path, seen in plan.expected.items() if path not in plan.deleted}
-        plan = replace(plan, accepts_arrivals=True, expected=expected)
-    if why.code is Code.SAVING_FAILED and why.subjects and plan.store in why.subjects[0]:
-        plan = replace(plan, store="")
-    return replace(preview, plan=plan)
+    deleted = set(plan.deleted)
+    expected = {path: seen for path, seen in plan.expected.items() if path not in deleted}
+    return replace(preview, plan=replace(plan, accepts_arrivals=True, expected=expected))
 
 
 async def _run_unsupervised(context: Context, host: Host, change: Change, action: RunScript) -> Change:

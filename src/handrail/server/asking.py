@@ -37,6 +37,10 @@ async def run(call: Call, request: Request, wait: float | None = None) -> Reply:
         outcome = await running.run(call.context, request, wait)
     if isinstance(outcome, Result):
         return result_reply(outcome)
+    if not outcome:
+        raise HandrailError(
+            "Its outcome is unknown: the server that began it kept no record. Inspect the host."
+        )
     reply = changes_reply(outcome, [target.host for target in request.targets])
     return reply.as_success if isinstance(request.action, Stop) else reply
 

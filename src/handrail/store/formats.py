@@ -44,7 +44,7 @@ def _request_of_format_1(old: Json) -> Json:
         reason = Reason.UNPROVED if old["verdict"]["needs_person"] else Reason.READS
     return old | {
         "action": _action(old, old["verdict"] | {"reason": reason, "sandboxed": old["sandboxed"]}),
-        "targets": [_target(old)],
+        "targets": [_target(old) | {"change": f"c-{old['token'][-8:]}"}],
         "previews": {old["host"]: preview} if old["route"] and not old["sandboxed"] else {},
         "warnings": _verbatim(old["warnings"]),
         "result": None,

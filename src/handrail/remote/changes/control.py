@@ -44,6 +44,5 @@ def await_status(job: Job, seconds: float, confirmed: int = 0) -> Dict[str, Any]
         waited = time.monotonic() - started
         if wants_login or status["phase"] == "done" or not supervised or waited > seconds:
             report = job.read("report") if status["phase"] == "done" else None
-            status = {key: value for key, value in status.items() if key not in ("named", "foreseen")}
             return {**status, "supervised": supervised, "output": job.read("output"), "report": report}
         time.sleep(min(0.1, 0.005 + waited / 20))

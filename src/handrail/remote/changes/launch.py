@@ -9,12 +9,13 @@ import json
 import os
 import shutil
 import time
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, Optional
 
+from handrail.remote.changes.concurrency import changes_at_work_on
 from handrail.remote.changes.detaching import boot_id, detach, enter_scope
 from handrail.remote.changes.plan import MOST_NAMED, Inventory, named_watch, no_longer_as
 from handrail.remote.changes.snapshot import take_snapshot
-from handrail.remote.changes.stores import Job, all_jobs, make_private, prune_jobs, room_in
+from handrail.remote.changes.stores import Job, make_private, prune_jobs, room_in
 from handrail.remote.changes.supervisor import Supervisor
 from handrail.remote.changes.watch import CONFIGURATION, Watch, covers, resolve_watch
 from handrail.remote.changes.way_in import access_watch
@@ -42,9 +43,8 @@ def main(folder: str, order: Optional[Record] = None, at_boot: bool = False) -> 
                 enter_scope(f"handrail change {os.path.basename(folder)}")
             supervise(job, job.read("order"), job.read("before"), resuming=True)
     except RefusedError as refusal:
-        print(
-            json.dumps({"phase": "refused", "why": refusal.args[0], "subjects": refusal.args[1][:MOST_NAMED]})
-        )
+        why, subjects = refusal.args
+        print(json.dumps({"phase": "refused", "why": why, "subjects": subjects[:MOST_NAMED]}))
     else:
         print(json.dumps({"phase": "running"}))
 
@@ -64,11 +64,11 @@ def prepare(job: Job, order: Record) -> Record:
     stale = no_longer_as(order["expected"])
     if stale:
         raise RefusedError("files_changed", stale)
-    named, access = (
-        named_watch(order["trees"], order["nodes"], order["foreseen"]),
-        access_watch(order["user"]),
-    )
-    refuse_overlap(order["foreseen"])
+    rivals = changes_at_work_on(order["foreseen"])
+    if rivals:
+        raise RefusedError("overlap", rivals)
+    named = named_watch(order["trees"], order["nodes"], order["foreseen"])
+    access = access_watch(order["user"])
     draft = Job(f"{job.folder}.{os.getpid()}")
     try:
         make_private(os.path.dirname(job.folder))
@@ -88,9 +88,8 @@ def prepare(job: Job, order: Record) -> Record:
             raise RefusedError("cannot_save", done["files"]["newly_unsaved"])
         before = {**done.pop("files"), **done, "named": named, "access": access}
         if before["busy"]:
-            before["own"] = resolve_watch(
-                [], [*order["trees"], *order["nodes"], *map(glob.escape, order["rewritten"])]
-            )
+            own = [*order["trees"], *order["nodes"], *map(glob.escape, order["rewritten"])]
+            before["own"] = resolve_watch([], own)
         write_job(draft, order, before)
         draft.take_lock()
         os.rename(draft.folder, job.folder)
@@ -100,14 +99,6 @@ def prepare(job: Job, order: Record) -> Record:
         shutil.rmtree(draft.folder, ignore_errors=True)
     job.lock = draft.lock
     return before
-
-
-def refuse_overlap(foreseen: List[str]) -> None:
-    """Two changes may run side by side, but putting one back must not undo the other."""
-    for other, _ in all_jobs():
-        status = other.read("status") if other.has("order") and other.is_supervised() else None
-        if status and status["phase"] != "done" and set(foreseen).intersection(status["foreseen"]):
-            raise RefusedError("overlap", [os.path.basename(other.folder)])
 
 
 def save_files(job: Job, order: Record, named: Watch, access: Watch) -> Record:
@@ -130,5 +121,5 @@ def write_job(job: Job, order: Record, before: Record) -> None:
                 file.write(content)
     job.write("before", before)
     job.write("order", {key: value for key, value in order.items() if key != "command"})
-    status = {"phase": "running", "boot": boot_id(), "started": time.time()}
-    job.write("status", dict(status, named=before["named"], foreseen=order["foreseen"]))
+    job.write("claims", {"watch": before["named"], "paths": order["foreseen"]}, durable=False)
+    job.write("status", {"phase": "running", "boot": boot_id(), "started": time.time()})

@@ -38,5 +38,6 @@ def preview_undo(job: Job) -> Dict[str, Any]:
         "in_use": reversal.in_use,
         "kept": reversal.kept,
         "unwatched": manifest["unwatched"],
-        "end_seen": all("after" in entry for entry in manifest["entries"]),
+        "end_seen": status.get("ending") != "unseen"
+        and all("after" in entry for entry in manifest["entries"]),
     }

@@ -1,17 +1,83 @@
-"""This says which parts of a change govern a new login, and so are put back if none succeeds."""
+"""Unless a new login works after a change, the parts of the change that govern access are put back."""
 
+import contextlib
 import glob
 import os
+import time
 from typing import List
 
 from handrail.remote.changes.files import METADATA, Entry, is_file, lineage
+from handrail.remote.changes.progress import Progress
 from handrail.remote.changes.snapshot import saved_content
 from handrail.remote.changes.stores import Job
 from handrail.remote.changes.watch import Watch, covers
-from handrail.remote.running.access import access_nodes, access_paths, account_lines
-from handrail.remote.running.tools import text_or_nothing
+from handrail.remote.running.access import access_nodes, access_paths, account_lines, login_problems
+from handrail.remote.running.tools import Record, text_or_nothing
 
 ACCOUNT_FILES = ("/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
+LOGIN_SECONDS, AGAIN_SECONDS, AFTER_BOOT_SECONDS = 20, 12, 60
+
+
+class LoginGuard:
+    def __init__(self, progress: Progress, order: Record, before: Record, rebooted: bool) -> None:
+        self.progress, self.job, self.order, self.before = progress, progress.job, order, before
+        self.rebooted = rebooted
+        self.attempt = progress.status.get("attempt", 0)
+        self.refused = False  # a login is known to fail, which is more than silence
+
+    def hold(self, manifest: Record) -> None:
+        """Silence puts back only what governs access. The rest goes too if logins are refused even then."""
+        if self.order["login"] == "waived":
+            return
+        progress, admitted = (
+            self.progress,
+            self._await(AFTER_BOOT_SECONDS if self.rebooted else LOGIN_SECONDS),
+        )
+        if not (admitted or progress.status.get("rolled_back")):
+            entries, alterations = manifest["entries"], manifest["alterations"]
+            files = access_entries(self.job, entries, self.before["access"], self.order["user"])
+            state = [each for each in alterations if each["access"]]
+            if files or state:
+                progress.add(
+                    "access_restored", [each.get("path") or each["subject"] for each in files + state]
+                )
+                self._put_back(files, state)
+                admitted = not self.rebooted and self._await(AGAIN_SECONDS)
+            if self.refused and not (admitted or self.rebooted) and (entries or alterations):
+                progress.note(failure=progress.status.get("failure") or "login")
+                progress.note(rolled_back=self._put_back(entries, alterations))
+                admitted = self._await(AGAIN_SECONDS)
+        progress.note(admitted=admitted, login_refused=self.refused and not admitted)
+
+    def _put_back(self, entries: List[Entry], alterations: List[Record]) -> bool:
+        """The way in matters more than an edit made since the change, so that is set aside like the rest."""
+        self.progress.note(phase="checking")
+        regardless = [{key: value for key, value in each.items() if key != "after"} for each in entries]
+        return self.progress.put_back(self.job, regardless, alterations)
+
+    def _await(self, seconds: int) -> bool:
+        self.attempt, self.refused = self.attempt + 1, False
+        by_server = self.order["login"] == "fresh"
+        if by_server:
+            self.progress.note(phase="confirming", attempt=self.attempt)
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if self._is_confirmed() if by_server else self._passes_own_tests():
+                return True
+            time.sleep(0.005 if by_server else 1)
+        return False
+
+    def _is_confirmed(self) -> bool:
+        """A server whose new login fails says so through its old connection, by making a file that needs no root."""
+        with contextlib.suppress(OSError):
+            os.unlink(self.order["refusal_file"])
+            self.refused = True
+        return bool(self.job.read("confirmed") == self.attempt)
+
+    def _passes_own_tests(self) -> bool:
+        problems = login_problems(self.order["user"], self.order["connection"])
+        self.refused = not set(problems) <= set(self.before["login_problems"])
+        return not self.refused
 
 
 def access_watch(user: str) -> Watch:
