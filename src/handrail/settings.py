@@ -130,6 +130,7 @@ class Settings(BaseSettings):
 
     user: str | None = Field(None, description="SSH login name, in place of SSH's choice.")
     ssh_config: UserPath | None = Field(None, description="SSH configuration, in place of ~/.ssh/config.")
+    inventory: UserPath | None = Field(None, description="Ansible inventory, for hosts, groups and logins.")
     ssh_key_path: UserPath | None = Field(None, description="SSH private key.")
     key_passphrase: SecretStr | None = Field(None, description="That key's passphrase.")
     search_for_ssh_key: bool = Field(False, description="Use the first of id_ed25519, id_ecdsa and id_rsa.")

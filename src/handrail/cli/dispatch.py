@@ -22,7 +22,7 @@ from handrail.settings import Settings
 from handrail.text import inert
 
 NAMES = [found.name for found in pkgutil.iter_modules(commands.__path__)]
-FILE_SETTINGS = ("ssh_config", "ssh_key_path", "tls_cert", "tls_key")
+FILE_SETTINGS = ("ssh_config", "inventory", "ssh_key_path", "tls_cert", "tls_key")
 
 
 class Parser(argparse.ArgumentParser):

@@ -61,11 +61,13 @@ class Context:
         """This raises unless the caller may still reach the target, and by the same login."""
         host = self.reach(target.host)
         if login_of(host) != target.login:
-            raise HandrailError(f"This was asked for through another login or SSH config for {host.name}.")
+            raise HandrailError(
+                f"This was asked for through another login, SSH config or inventory for {host.name}."
+            )
         return host
 
 
 def login_of(host: Host) -> Login:
     if host.name == LOCALHOST:
         return Login()
-    return Login(host.identity.user, host.identity.key, host.settings.ssh_config)
+    return Login(host.identity.user, host.identity.key, host.settings.ssh_config, host.destination)

@@ -7,6 +7,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Callable, Coroutine, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,12 +15,14 @@ from typing import Any, TypeVar
 from handrail.errors import ConnectionLostError, HostError
 from handrail.hosts import ssh
 from handrail.hosts.connectors import LocalConnector, SshConnector
+from handrail.hosts.destination import Destination
 from handrail.hosts.frames import Command, Exchange, Output
+from handrail.hosts.inventory import Inventory
 from handrail.hosts.pool import Pool
 from handrail.hosts.reserved import ReservedShell
+from handrail.hosts.ssh import LOCALHOST as LOCALHOST
 from handrail.settings import Settings
 
-LOCALHOST = "localhost"
 LONGEST_SOCKET_PARENT = 58  # a socket's path has at most 103 bytes, of which we and ssh add 44
 
 T = TypeVar("T")
@@ -27,8 +30,12 @@ log = logging.getLogger(__name__)
 
 
 class Host:
-    def __init__(self, name: str, identity: ssh.Identity, hosts: "Hosts") -> None:
+    def __init__(
+        self, name: str, identity: ssh.Identity, hosts: "Hosts", destination: Destination | None
+    ) -> None:
         self.name, self.identity, self.settings = name, identity, hosts.settings
+        self.destination = destination  # where the inventory leads the name
+        self.may_borrow = True  # whether it may ride on a connection that the person has open
         self._hosts = hosts
         self._pool: Pool | None = None
         self._cache: dict[object, asyncio.Task[Any]] = {}
@@ -67,7 +74,8 @@ class Host:
     @contextlib.contextmanager
     def new_login(self) -> Iterator["Host"]:
         """This yields the same host over a connection of its own, which rides on no open one."""
-        fresh = Host(self.name, self.identity, self._hosts)
+        fresh = Host(self.name, self.identity, self._hosts, self.destination)
+        fresh.may_borrow = False
         fresh._cache = dict(self._cache)
         try:
             yield fresh
@@ -161,19 +169,24 @@ class Host:
 
 
 class Hosts:
-    """This keeps every host that is in use, by name and identity."""
+    """This keeps every host that is in use, by name, identity and destination."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._hosts: dict[tuple[str, ssh.Identity], Host] = {}
+        self.inventory = Inventory(settings)
+        self._hosts: dict[tuple[str, ssh.Identity, Destination | None], Host] = {}
         self._pools: set[Pool] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def get(self, name: str, identity: ssh.Identity | None = None) -> Host:
         ssh.check_name(name)
-        key = (name, identity or self._own_identity)
+        identity = identity or self._own_identity
+        destination = None if name == LOCALHOST else self.inventory.destination(name)
+        if destination and identity.exclusive:
+            destination = replace(destination, user=None, key=None)
+        key = (name, identity, destination)
         if key not in self._hosts:
-            self._hosts[key] = Host(*key, self)
+            self._hosts[key] = Host(name, identity, self, destination)
         return self._hosts[key]
 
     async def close(self) -> None:
@@ -186,8 +199,9 @@ class Hosts:
             sockets.cleanup()
 
     def forget(self, host: Host) -> None:
-        if self._hosts.get((host.name, host.identity)) is host:
-            del self._hosts[host.name, host.identity]
+        key = (host.name, host.identity, host.destination)
+        if self._hosts.get(key) is host:
+            del self._hosts[key]
 
     def in_background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -200,7 +214,10 @@ class Hosts:
             pool = Pool(LocalConnector(host.name))
         else:
             socket = Path(self._sockets.name, secrets.token_hex(4)) if self._sockets else None
-            pool = Pool(SshConnector(host.name, host.identity, socket, self.settings))
+            destination = host.destination or Destination(host.name)
+            pool = Pool(
+                SshConnector(host.name, destination, host.identity, self.settings, socket, host.may_borrow)
+            )
         self._pools = {pool, *(old for old in self._pools if old.connected or not old.retired)}
         return pool
 

@@ -1,15 +1,18 @@
-"""This module calls the system's OpenSSH, and explains its failures."""
+"""This module words the command that makes the system's OpenSSH start a shell."""
 
 import os
 import re
+import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.errors import HandrailError, HostError
-from handrail.hosts.shell import LIFELINE
+from handrail.hosts.destination import Destination
 from handrail.settings import Settings
 
+LOCALHOST = "localhost"
 HOST_NAME = re.compile(r"[\w:][\w.:%+-]{0,252}", re.ASCII)
 ASKPASS = Path(__file__).with_name("askpass.sh")
 ONE_KEY = (sys.executable, "-IS", str(Path(__file__).with_name("one_key.py")))
@@ -21,7 +24,6 @@ NOT_HERE = (
     "Scripts here need a policy rule with trusted_with_server: true"
 )
 ALWAYS = (
-    "ControlMaster=auto",
     "ControlPersist=no",
     "ClearAllForwardings=yes",
     "PermitLocalCommand=no",
@@ -32,24 +34,9 @@ ALWAYS = (
     "ServerAliveCountMax=6",
     "LogLevel=ERROR",
 )
-REMEDIES = {
-    "IDENTIFICATION HAS CHANGED|has changed and you": (
-        "Its host key has changed. If a person confirms that this is expected, they can remove the old key "
-        "with `ssh-keygen -R` and run `ssh {name}` once."
-    ),
-    "Host key verification failed": (
-        "The host key is unknown. A person can check and accept it by running `ssh {name}` once."
-    ),
-    "Permission denied|Too many authentication failures": (
-        "The login was refused. Check that `ssh {name}` works with no password, that the MCP client passes "
-        "SSH_AUTH_SOCK on, or set LINUX_MCP_USER, LINUX_MCP_SSH_KEY_PATH and LINUX_MCP_KEY_PASSPHRASE. "
-        "A key that a policy names is tried alone, and must have no passphrase."
-    ),
-    "Could not resolve hostname": "Check the name; list_hosts gives those in the SSH config.",
-    "open failed|stdio forwarding failed": "The jump host was reached, but it could not reach {name}.",
-    "timed out": "The connection timed out, not the command. Check that the host is up and sshd answers.",
-    "refused|No route|unreachable": "Check that the host is up and that sshd listens on that port.",
-}
+# These would leave a shell without input or output. OpenSSH before 8.7, as on RHEL 8, refuses their names,
+# and IgnoreUnknown would replace the config's own list. So each is given only where `ssh -G` shows it.
+WHERE_KNOWN = {"stdinnull": "no", "sessiontype": "default", "forkafterauthentication": "no"}
 
 
 @dataclass(frozen=True)
@@ -78,9 +65,11 @@ def check_name(name: str) -> None:
         )
 
 
-def command_line(name: str, identity: Identity, control_path: Path | None, settings: Settings) -> list[str]:
-    control = _path(control_path) if control_path else "none"
-    options = [*ALWAYS, f"ControlPath={control}", f"ConnectTimeout={settings.command_timeout}"]
+def command_line(
+    destination: Destination, identity: Identity, settings: Settings, first: Sequence[str] = ()
+) -> list[str]:
+    """The options in `first` count over all others. The shell that starts reads its orders from stdin."""
+    options = [*first, *ALWAYS, f"ConnectTimeout={settings.command_timeout}"]
     unlocks = settings.key_passphrase and not identity.exclusive
     options.append("NumberOfPasswordPrompts=1" if unlocks else "BatchMode=yes")
     if not settings.verify_host_keys:
@@ -88,20 +77,43 @@ def command_line(name: str, identity: Identity, control_path: Path | None, setti
     else:
         options.append("StrictHostKeyChecking=yes")
         if settings.known_hosts_path:
-            options.append(f"UserKnownHostsFile={_path(settings.known_hosts_path)}")
+            options.append(f"UserKnownHostsFile={quoted(settings.known_hosts_path)}")
     if identity.key:
-        options.append(f"IdentityFile={_path(identity.key)}")
+        options.append(f"IdentityFile={quoted(identity.key)}")
     if identity.exclusive:
         options += ["IdentitiesOnly=yes", "IdentityAgent=none", "PreferredAuthentications=publickey"]
-    script = _unless_here() + LIFELINE if identity.elsewhere else LIFELINE
+    user = destination.user or identity.user
     return [
         *(ONE_KEY if identity.exclusive else ("ssh",)),
-        *(("-F", str(settings.ssh_config)) if settings.ssh_config else ()),
+        *_config(settings),
         *("-T", "-a", "-x"),
-        *(("-l", identity.user) if identity.user else ()),
-        *(f"-o{option}" for option in options),
-        *("--", name, f"exec sh -c '{script}'"),  # these words mean the same in every login shell
+        *(("-l", user) if user else ()),
+        *(f"-o{option}" for option in [*options, *_way_to(destination, settings)]),
+        *("--", destination.address, "exec sh"),  # these words mean the same in every login shell
     ]
+
+
+def _config(settings: Settings) -> list[str]:
+    return ["-F", str(settings.ssh_config)] if settings.ssh_config else []
+
+
+def _way_to(destination: Destination, settings: Settings) -> list[str]:
+    options = list(destination.options)
+    if destination.port:
+        options.append(f"Port={destination.port}")
+    if destination.key:
+        options.append(f"IdentityFile={quoted(destination.key)}")
+    if jump := destination.jump:  # spelt out, since ProxyJump can give a jump host no key
+        words = ["ssh", *_config(settings), *(("-l", jump.user) if jump.user else ())]
+        words += [f"-o{option}" for option in _way_to(jump, settings)]
+        start, address = (shlex.join(part).replace("%", "%%") for part in (words, [jump.address]))
+        options.append(f"ProxyCommand={start} -W '[%h]:%p' -- {address}")
+    return options
+
+
+def prelude(identity: Identity) -> str:
+    """This shell code runs before all else. A person's own connection may have brought their agent along."""
+    return f"{_unless_here() if identity.elsewhere else ''}unset SSH_AUTH_SOCK; "
 
 
 def _unless_here() -> str:
@@ -135,13 +147,6 @@ def environment(settings: Settings) -> dict[str, str]:
     }
 
 
-def connection_failure(name: str, said: str) -> HostError:
-    """The error gives ssh's own last lines, which name the hop that failed, and the remedy."""
-    remedy = next((text for sign, text in REMEDIES.items() if re.search(sign, said)), "")
-    cause = "; ".join(said.splitlines()[-3:]) or "the login ended without starting a shell"
-    return HostError(f"Could not connect to {name}: {cause.rstrip('.')}. {remedy.format(name=name)}".strip())
-
-
-def _path(path: Path) -> str:
+def quoted(path: Path) -> str:
     """This quotes a path for an option in which ssh splits words and expands `%`."""
     return '"{}"'.format(str(path.absolute()).replace("%", "%%"))

@@ -111,7 +111,7 @@ class App:
         try:
             if tool.clients == "view" and not call.client.shows_views:
                 raise HandrailError(f"{tool.name} is for the approval view alone. Only a person can approve.")
-            with self.services.access.admit(call.caller, tool.name):
+            async with self.services.access.admit(call.caller, tool.name):
                 arguments = tool.parse(call.params.arguments or {}, self._local_only)
                 if tool.takes_one_host:
                     arguments["host"] = call.reach(arguments["host"])

@@ -10,7 +10,7 @@ from pydantic import Field
 from handrail.errors import HandrailError
 from handrail.hosts import LOCALHOST, Host
 from handrail.hosts.fan_out import FanOut
-from handrail.hosts.names import configured_names
+from handrail.hosts.names import known_names
 from handrail.server.call import Call
 from handrail.server.replies import Reply
 from handrail.text import REPLY_BYTES, clip
@@ -19,25 +19,27 @@ MAX_HOSTS = 500
 LEAST_SHARE = 200  # bytes of a reply for each different answer
 
 T = TypeVar("T")
-Fleet = Annotated[str, Field(description="A host, or several: `db1, web*` (globs match SSH config names).")]
+Fleet = Annotated[str, Field(description="A host, or several: `db1, web*`, or a group (see list_hosts).")]
 
 
 def names(call: Call, text: str) -> list[str]:
-    """A glob matches only what the caller may use, so it tells nothing about the rest."""
+    """A glob or a group stands only for what the caller may use, so it tells nothing about the rest."""
     words = text.replace(",", " ").split()
     if not words:
         raise HandrailError("host: name a host, such as `localhost` or `web1`.")
     if len(words) > MAX_HOSTS:
         raise HandrailError(f"host: at most {MAX_HOSTS} hosts in one call.")
-    known = configured_names(call.settings) if any(map(_is_glob, words)) else []
+    known = known_names(call.settings, call.services.hosts.inventory) if any(map(_is_glob, words)) else []
     found = []
     for word in words:
         if not _is_glob(word):
-            found.append(word)
+            found += members(call, word) or [word]
         elif matched := [n for n in known if n != LOCALHOST and fnmatchcase(n, word) and call.may_reach(n)]:
             found += matched
         else:
-            raise HandrailError(f"{word[:80]!r} matches no name in the SSH config that you may use here.")
+            raise HandrailError(
+                f"{word[:80]!r} matches no name in the SSH config or the inventory that you may use here."
+            )
     found = list(dict.fromkeys(found))
     if len(found) > MAX_HOSTS:
         raise HandrailError(f"host: that is {len(found)} hosts; at most {MAX_HOSTS} in one call.")
@@ -46,9 +48,14 @@ def names(call: Call, text: str) -> list[str]:
     return found
 
 
-def is_one(text: str) -> bool:
+def members(call: Call, group: str) -> list[str]:
+    return call.services.access.members(group, call.may_reach)
+
+
+def is_one(call: Call, text: str) -> bool:
     """A caller who names one host outright needs no heading over its answer."""
-    return len(set(text.replace(",", " ").split())) == 1 and not _is_glob(text)
+    words = set(text.replace(",", " ").split())
+    return len(words) == 1 and not _is_glob(text) and not members(call, *words)
 
 
 def _is_glob(word: str) -> bool:
@@ -87,7 +94,7 @@ def fold(
         else:
             said = show(answer, room)
         said = re.sub(r"(?m)^==", " ==", clip(said.rstrip(), room))  # no host can speak for another
-        return f"== {_listed(group, 12 if group is ranked[-1] else 60)} ==\n{said}"
+        return f"== {listed(group, 12 if group is ranked[-1] else 60)} ==\n{said}"
 
     room = REPLY_BYTES - 1000
     sections = {group[0]: section(group, room) for group in ranked}
@@ -102,7 +109,7 @@ def fold(
             left_out += group
         else:
             room -= len(sections[group[0]].encode())
-    rest = [f"Left out for length; ask for fewer hosts: {_listed(left_out, 40)}"] if left_out else []
+    rest = [f"Left out for length; ask for fewer hosts: {listed(left_out, 40)}"] if left_out else []
     return "\n".join([f"{len(answers)} hosts: {', '.join(counts)}.", *sections.values(), *rest])
 
 
@@ -116,6 +123,6 @@ def _failure(name: str, error: HandrailError) -> str:
     return re.sub(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", "HOST", str(error))
 
 
-def _listed(hosts: Sequence[str], most: int) -> str:
+def listed(hosts: Sequence[str], most: int) -> str:
     more = f" and {len(hosts) - most} more" if len(hosts) > most else ""
     return ", ".join(name[:100] for name in hosts[:most]) + more

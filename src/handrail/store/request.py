@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from handrail.hosts.destination import Destination
 from handrail.script import Script
 from handrail.store.preview import Note, Preview
 from handrail.verdict import Verdict
@@ -42,6 +43,7 @@ class Login:
     user: str | None = None
     key: Path | None = None
     ssh_config: Path | None = None
+    destination: Destination | None = None  # where the inventory led the name
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from handrail.execution import rehearsal, wording
 from handrail.facts import journal
 from handrail.facts.fact import Unavailable, see
 from handrail.hosts import LOCALHOST, Host, system_of
-from handrail.hosts.ssh import REMEDIES
+from handrail.hosts.failures import REMEDIES
 from handrail.sandbox import sandbox_of
 from handrail.script import Script
 from handrail.server import fleet

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from handrail.errors import HandrailError
 from handrail.execution import proposals, running, wording
-from handrail.hosts import Host
 from handrail.script import Language, Script
 from handrail.server import asking, fleet, view
 from handrail.server.call import Call
@@ -89,13 +88,19 @@ async def stop_change(call: Call, id: str) -> asking.Answer:
 
 
 @tool("run_script")
-async def list_changes(call: Call, host: Host) -> str:
-    """The changes that you made to a host through handrail, newest first, with their ids."""
-    changes = call.services.changes.of(call.caller.name, host.name, LISTED + 1)
-    lines = [_line(call, change) for change in changes[:LISTED]]
-    if len(changes) > LISTED:
-        lines.append("Older changes are left out; `handrail log` has them all.")
-    return "\n".join(lines) or f"You have made no change to {host.name} through this handrail."
+async def list_changes(call: Call, host: fleet.Fleet) -> str:
+    """The changes that you made to hosts through handrail, newest first, with their ids."""
+    names = fleet.names(call, host)
+    if fleet.is_one(call, host):
+        name = call.reach(names[0]).name
+        return _listing(call, name) or f"You have made no change to {name} through this handrail."
+    listings: dict[str, str | HandrailError] = {}
+    for name in names:  # with no login, since a host that is down has a history too
+        try:
+            listings[name] = _listing(call, call.reach(name).name) or "You have made no change."
+        except HandrailError as error:
+            listings[name] = error
+    return fleet.fold(listings, lambda text, _room: text, lambda text: text)
 
 
 @tool("run_script", changes_hosts=True, meta=view.OPENS)
@@ -104,6 +109,14 @@ async def undo_change(call: Call, id: str) -> asking.Answer:
     It will not overwrite later edits, and sets aside what it removes."""
     change = call.services.changes.get(id, call.caller.name)
     return await asking.by_best_route(call, await proposals.propose_undo(call.context, change))
+
+
+def _listing(call: Call, host: str) -> str:
+    changes = call.services.changes.of(call.caller.name, host, LISTED + 1)
+    lines = [_line(call, change) for change in changes[:LISTED]]
+    if len(changes) > LISTED:
+        lines.append("Older changes are left out; `handrail log` has them all.")
+    return "\n".join(lines)
 
 
 def _line(call: Call, change: Change) -> str:

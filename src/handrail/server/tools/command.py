@@ -28,7 +28,7 @@ async def run_command(
     Runs under `set -euo pipefail`: add `|| true` where failure is expected. For changes use run_change."""
     names, script = fleet.names(call, host), Script(command, description=description)
     limit = proposals.time_limit(call.settings, timeout, script)
-    if fleet.is_one(host):
+    if fleet.is_one(call, host):
         reply = await _on_one(call, call.reach(names[0]), script, timeout)
         return reply.text_only if isinstance(reply, Reply) else reply
     action = RunScript(script, await proposals.judge(call.context, script, ",".join(names)), limit)

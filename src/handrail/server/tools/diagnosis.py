@@ -60,18 +60,25 @@ async def diagnose_path(call: Call, path: AbsolutePath, host: Host, user: User =
 
 
 @tool("fixed")
-async def get_recent_changes(call: Call, host: Host, since: Since = None) -> str:
+async def get_recent_changes(call: Call, host: fleet.Fleet, since: Since = None) -> Reply:
     """What changed, as one timeline: packages, edits under /etc with diffs, service starts and failures, boots,
     logins, sudo commands, handrail's own changes."""
     from handrail.diagnosis.timeline import Event, moment, recent_changes
 
-    start = moment(since or "24h")
-    own = [
-        Event(change.started, "handrail", f"{change.id} ({change.state}): {change.description}")
-        for change in call.services.changes.of(call.caller.name, host.name)
-    ]
-    async with call.heartbeat(f"examining {host.name}"), _collector(call, host) as ask:
-        return await recent_changes(ask, start, own)
+    start, names = moment(since or "24h"), fleet.names(call, host)
+
+    async def timeline(each: Host) -> Reply:
+        own = [
+            Event(change.started, "handrail", f"{change.id} ({change.state}): {change.description}")
+            for change in call.services.changes.of(call.caller.name, each.name)
+        ]
+        async with _collector(call, each) as ask:
+            return Reply(await recent_changes(ask, start, own))
+
+    if fleet.is_one(call, host):
+        async with call.heartbeat(f"examining {names[0]}"):
+            return await timeline(call.reach(names[0]))
+    return fleet.fold_replies(await fleet.visit(call, names, timeline))
 
 
 def _collector(call: Call, host: Host) -> "Collector":
@@ -96,7 +103,7 @@ async def _on_fleet(call: Call, hosts: str, diagnose: "Diagnosis") -> Reply:
 
     names = fleet.names(call, hosts)
     answers: dict[str, Report | HandrailError]
-    if fleet.is_one(hosts):
+    if fleet.is_one(call, hosts):
         async with call.heartbeat(f"examining {names[0]}"):
             report = await _report(call, call.reach(names[0]), diagnose)
         answers, text = {names[0]: report}, as_text(report)

@@ -3,19 +3,29 @@
 from fnmatch import fnmatch
 
 from handrail.hosts import LOCALHOST
-from handrail.hosts.names import configured_names
-from handrail.server import reply_size
+from handrail.hosts.names import known_names
+from handrail.server import fleet, reply_size
 from handrail.server.call import Call
 from handrail.server.toolkit import tool
+
+MEMBERS_SHOWN = 12
 
 
 @tool("fixed")
 async def list_hosts(call: Call, pattern: str = "*") -> str:
-    """The host names in the SSH config that you may use, narrowed by a glob. It connects to none."""
-    every = dict.fromkeys([LOCALHOST, *configured_names(call.settings)])
-    names = [name for name in every if fnmatch(name, pattern or "*") and call.may_reach(name)]
-    scope = "" if pattern in ("", "*") else ", of those that match"
+    """The hosts and inventory groups that you may use, narrowed by a glob or a group. It connects to none."""
+    inventory, pattern = call.services.hosts.inventory, pattern or "*"
+    every = [LOCALHOST, *known_names(call.settings, inventory)]
+    usable = dict.fromkeys(filter(call.may_reach, every))
+    names = fleet.members(call, pattern) or [name for name in usable if fnmatch(name, pattern)]
+    groups = []
+    for group, every_member in inventory.groups.items():
+        members = [name for name in every_member if name in usable]
+        if members and fnmatch(group, pattern) and group not in usable:
+            groups.append(f"group {group} ({len(members):,}): {fleet.listed(members, MEMBERS_SHOWN)}")
+    scope = "" if pattern == "*" else ", of those that match"
     heading = f"Hosts that you may use{scope}: {len(names):,}."
     if call.settings.host_mode != "local-only":
         heading += " A name or address that the SSH config does not spell out may work too."
-    return reply_size.table(heading, "", names, len(names), "Narrow them with `pattern`, such as web*.")
+    rows = groups + names  # groups first, since they sum up a list that is cut short
+    return reply_size.table(heading, "", rows, len(rows), "Narrow them with `pattern`, such as web*.")
