@@ -90,7 +90,7 @@ def test_a_good_edit_passes_and_a_bad_one_is_broken(rehearsed, name, path, good,
     for text, outcome in ((good, "passed"), (bad, "broken")):
         report = rehearsed(f"mkdir -p $(dirname {path}); echo '{text}' >>{path}")
         assert outcomes(report) == {name: outcome}, report["tests"]
-        assert all(path.startswith(changed) for changed in paths(report))
+        assert [changed for changed in paths(report) if not path.startswith(changed)] == []
 
 
 def test_the_test_is_real_where_the_script_had_a_stand_in(host, rehearsed):

@@ -90,6 +90,8 @@ def changed_files(uppers: "dict[str, str]") -> "list[Entry]":
     # Edits, then creations, then deletions, so that a purge cannot use up the limits before an edit is seen.
     for path, upper in sorted(differences(uppers), key=lambda d: (not d[1], not os.path.lexists(d[0]))):
         before, after = old.read(path), new.read(upper) if upper else None
+        if path in uppers and not before:  # the host removed the mount meanwhile, as when a user logs out
+            continue
         if path in uppers and before and after:  # the root of a layer was never given the mount's attributes
             after["attributes"] = before["attributes"]
         if not same(before, after):
