@@ -99,6 +99,16 @@ def test_an_upgrade_keeps_an_edited_settings_file(host, client, person, sudo):
     assert host.run("cat /etc/c.conf; dpkg-query -Wf '${Status}' c") == "mine\ninstall ok installed"
 
 
+def test_a_broken_config_goes_back_to_the_model_and_leads_the_peer_s_question(host, client, person):
+    script = "sed -i 's/worker_connections 768;/worker_connections 768/' /etc/nginx/nginx.conf; systemctl restart nginx"
+    refused = client.error("run_change", **repair(script))
+    assert "nginx -t" in refused and "nginx.conf:" in refused and not person.shown
+    approved_anyway = client.change(script)
+    assert person.shown[0].split("\n\n")[1].startswith("Warning: It breaks `nginx -t")
+    assert approved_anyway.is_error and "put back as it was" in approved_anyway.text
+    host.run(f"{SERVES}; grep -q '768;' /etc/nginx/nginx.conf")
+
+
 def test_a_failed_verify_puts_back_files_and_reloads(host, client, person):
     script = f"sed -i --follow-symlinks 's/80 default/81 default/' {SITE}; systemctl reload nginx"
     failed = client.error("run_change", **repair(script, verify=SERVES))

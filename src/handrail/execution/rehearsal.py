@@ -11,6 +11,7 @@ from typing import Any
 
 from handrail import remote
 from handrail.errors import HandrailError
+from handrail.execution.config_tests import known_tests
 from handrail.execution.diffs import file_changes
 from handrail.footprint import Footprint
 from handrail.gate.footprint import footprint_of
@@ -19,7 +20,7 @@ from handrail.masking import Mask
 from handrail.remote.changes.files import MOST_FILES, Node, same_content
 from handrail.sandbox import rehearse
 from handrail.script import Script
-from handrail.store.preview import Code, Note, Plan, Preview, notes_about, printable
+from handrail.store.preview import Code, ConfigTest, Note, Plan, Preview, TestOutcome, notes_about, printable
 from handrail.verdict import Effect
 
 Report = dict[str, Any]  # see remote/changes/rehearse.py and plan.py
@@ -53,10 +54,12 @@ async def preview(host: Host, script: Script, effects: Sequence[Effect], mask: M
     elif not system.root:
         why_not = (Note.about(Code.NO_ROOT, [system.why_not_root]),)
     elif not script.readonly:
+        units = [name for name, action in footprint.units.items() if action != "stop"]
+        options = places | {"tests": known_tests(), "units": units}
         try:
             stand_ins = list(footprint.stand_ins)
             report = await rehearse(
-                host, script, "changes.rehearse", SECONDS, SIZE_MB, stand_ins, effects, **places
+                host, script, "changes.rehearse", SECONDS, SIZE_MB, stand_ins, effects, **options
             )
             return _rehearsed(_planned(bare, footprint, report), report, effects, mask)
         except HandrailError as error:
@@ -107,7 +110,11 @@ def _rehearsed(planned: Preview, report: Report, effects: Sequence[Effect], mask
         deleted=tuple(entry["path"] for entry in entries if not entry["after"]),
         open_ended=searches or descends,
     )
-    return replace(planned, files=files, notes=(*notes, *planned.notes), plan=plan)
+    tests = tuple(
+        ConfigTest(each["command"], TestOutcome(each["outcome"]), mask(each["output"]))
+        for each in report["tests"]
+    )
+    return replace(planned, files=files, notes=(*notes, *planned.notes), tests=tests, plan=plan)
 
 
 def _is_edit(before: Node | None, after: Node | None) -> bool:
