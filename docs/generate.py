@@ -16,6 +16,30 @@ CLIENTS = {
     "without-apps": " For clients without MCP Apps.",
     "view": " Hidden from the model.",
 }
+TRUSTED = {
+    "A script runs unasked only behind two walls": "gate/ verdict.py execution/proposals.py execution/running.py "
+    "server/tools/command.py sandbox/ remote/confinement/ remote/scripts/",
+    "No tool call can approve": "store/approvals.py execution/questions.py server/asking.py server/call.py "
+    "server/app.py server/tools/approval_view.py server/view/ cli/terminal.py cli/commands/approve.py",
+    "What runs is what was judged and shown": "execution/proposals.py execution/brief.py execution/wording/ "
+    "execution/running.py execution/jobs.py server/forms.py store/formats.py sandbox/launch.py sandbox/change.py "
+    "remote/__init__.py remote/scripts/ remote/changes/script_run.py",
+    "An approval serves one run, on one host, for one caller": "store/approvals.py store/request.py "
+    "store/database.py execution/context.py execution/proposals.py execution/rollout.py",
+    "A rehearsal leaves no trace": "sandbox/rehearsal.py remote/changes/rehearse.py remote/changes/config_tests.py "
+    "remote/confinement/",
+    "No change starts unrecorded, or runs twice": "store/ execution/rollout.py remote/changes/launch.py",
+    "A change that fails, or locks the login out, is put back as the question said": "gate/ footprint.py "
+    "execution/rehearsal.py execution/jobs.py execution/wording/previews.py remote/changes/ remote/running/",
+    "Undo destroys nothing": "execution/undo.py remote/changes/files.py remote/changes/reversal.py "
+    "remote/changes/restore.py remote/changes/set_aside.py remote/changes/stores.py",
+    "Fixed tools change nothing": "facts/ diagnosis/ server/tools/ sandbox/",
+    "The host is the one named": "server/toolkit.py server/fleet.py server/access.py execution/context.py",
+    "Known secrets do not reach the model by accident": "masking/ gate/credentials.py facts/protected_files.py "
+    "diagnosis/visibility.py execution/diffs.py execution/results.py server/replies.py server/logs.py",
+    "Callers of a shared server are kept apart": "server/http/ server/access.py server/policy.py server/call.py "
+    "store/approvals.py store/changes.py",
+}
 TOOLS = """# Tools
 
 `host` is `localhost` for the server's own machine, and otherwise a name that `ssh` understands. It is
@@ -80,6 +104,28 @@ def types_within(annotation):
         yield from types_within(inner)
 
 
+def trusted_code():
+    """A pattern that matches no file is an error."""
+    rows = ["| Promise | Code | In all |", "|---|---|--:|"]
+    for promise, patterns in TRUSTED.items():
+        sizes = {pattern: lines_of(pattern) for pattern in patterns.split()}
+        code = ", ".join(f"`{pattern}` {size:,}" for pattern, size in sizes.items())
+        rows.append(f"| {promise} | {code} | {sum(sizes.values()):,} |")
+    return "\n".join(rows)
+
+
+def lines_of(pattern):
+    place = HERE.parent / "src/handrail" / pattern
+    files = [file for file in place.rglob("*") if file.is_file()] if place.is_dir() else [place]
+    return sum(file.read_bytes().count(b"\n") for file in files if file.suffix != ".pyc")
+
+
+def architecture_page():
+    start, end = "<!-- trusted code: written by docs/generate.py -->", "<!-- end of trusted code -->"
+    before, _, rest = (HERE / "architecture.md").read_text().partition(start)
+    return f"{before}{start}\n\n{trusted_code()}\n\n{end}{rest.partition(end)[2]}"
+
+
 def pages():
     return {
         HERE / "tools.md": tools_page(),
@@ -88,5 +134,5 @@ def pages():
 
 
 if __name__ == "__main__":
-    for path, text in pages().items():
+    for path, text in (pages() | {HERE / "architecture.md": architecture_page()}).items():
         path.write_text(text)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from docs.generate import pages
+from docs.generate import pages, trusted_code
 
 TOP = Path(__file__).parents[2]
 
@@ -29,3 +29,16 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_every_promise_has_its_trusted_code_named_with_about_its_size():
+    def totals(text):
+        return {
+            row[0]: int(row[1].replace(",", ""))
+            for row in re.findall(r"^\| (.+?) \| `.* \| ([\d,]+) \|$", text, re.M)
+        }
+
+    promises = re.findall(r"^\| (.+?) \|.*`tests/", (TOP / "docs/threat-model.md").read_text(), re.M)
+    stated, actual = totals((TOP / "docs/architecture.md").read_text()), totals(trusted_code())
+    assert list(stated) == [re.sub(r"\[(.*?)\]\(.*?\)", r"\1", promise) for promise in promises]
+    assert stated == pytest.approx(actual, rel=0.25), "run: uv run python -m docs.generate"
