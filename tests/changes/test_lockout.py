@@ -99,7 +99,11 @@ def test_the_way_in_is_put_back(stories, way):
 
 def test_a_silent_server_reverses_access_and_nothing_else(stories):
     locked_out, left = stories["silent, locked out"].result()
-    assert locked_out.is_error and "only.conf" in locked_out.text and left.startswith("1\n")
+    assert (
+        locked_out.is_error
+        and "taken back: create /etc/ssh/sshd_config.d/only.conf" in locked_out.text
+        and left.startswith("1\n")
+    )
     harmless, left = stories["silent, harmless"].result()
     assert not harmless.is_error and left == "1\nbob"
 

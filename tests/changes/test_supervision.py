@@ -122,7 +122,7 @@ def test_verify_is_retried_and_must_only_read(host, client, person, folder):
     assert "verify must only read" in client.error("run_change", **repair("true", verify=f"touch {folder}/x"))
     host.run(f"systemd-run -q sh -c '{until(f'{folder}/a')}; sleep 2; echo up >/run/late'")
     assert (
-        "verify passed: up"
+        "verify passed, with exit code 0: up"
         in client.ok("run_change", **repair(f"touch {folder}/a", verify="cat /run/late")).text
     )
 

@@ -7,7 +7,7 @@ from handrail.hosts import Output
 from handrail.masking import Mask
 from handrail.sandbox import Run
 from handrail.store.changes import Change
-from handrail.store.preview import Alteration, Code, Note, notes_about
+from handrail.store.preview import Alteration, Code, Note, notes_about, printable
 from handrail.store.request import Result, State
 from handrail.text import clip
 
@@ -29,6 +29,7 @@ def record_outcome(change: Change, status: Status, mask: Mask) -> None:
     change.files_complete &= bool(status["report"]) and not report["unwatched"]
     change.alterations = tuple(Alteration(**each) for each in report["alterations"])
     change.rolled_back = bool(status.get("rolled_back"))
+    change.access_restored = tuple(map(printable, status.get("access_restored", ())))
     change.notes = (*_why_it_failed(status, mask), *_what_was_done(status, mask), *change.notes)
     locked_out = status.get("access_restored") or status.get("login_refused")
     change.state = State.FAILURE if status.get("failure", "unseen") or locked_out else State.SUCCESS
@@ -44,19 +45,17 @@ def _why_it_failed(status: Status, mask: Mask) -> list[Note]:
     if status.get("failure") == "script" and status.get("ending") in ENDINGS:
         notes.append(Note(ENDINGS[status["ending"]]))
     for unit in status.get("fallen", ())[:3]:
-        notes.append(Note.about(Code.UNIT_DOWN, [f"{unit['unit']} ({unit['state']}): {quoted(unit['log'])}"]))
-    if verify := status.get("verify"):
-        said = quoted(verify["output"]) or "no output"
-        passed, failed = (
-            Note.about(Code.VERIFIED, [said]),
-            Note.about(Code.VERIFY_FAILED, [f"exit code {verify['code']}: {said}"]),
+        notes.append(
+            Note.about(Code.UNIT_DOWN, [f"{unit['unit']} is {unit['state']}. Its log: {quoted(unit['log'])}"])
         )
-        notes.append(failed if verify["code"] else passed)
+    if verify := status.get("verify"):
+        said = f"exit code {verify['code']}: {quoted(verify['output']) or 'no output'}"
+        notes.append(Note.about(Code.VERIFY_FAILED if verify["code"] else Code.VERIFIED, [said]))
     return notes
 
 
 def _what_was_done(status: Status, mask: Mask) -> list[Note]:
-    notes = list(notes_about({Code.ACCESS_RESTORED: status.get("access_restored", ())}))
+    notes = [Note(Code.ACCESS_RESTORED)] if status.get("access_restored") else []
     if status.get("failure") == "login":
         notes.append(Note(Code.LOGIN_REFUSED))
     if status.get("admitted") is False:

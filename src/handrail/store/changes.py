@@ -22,6 +22,7 @@ class Change:
     state: State = State.EXECUTING
     ran: bool = True  # false if it was approved and then could not start
     rolled_back: bool = False
+    access_restored: tuple[str, ...] = ()  # the paths and running state that were put back for a login's sake
     result: Result | None = None
     files: tuple[FileChange, ...] = ()  # what really changed, among the files that were watched
     files_unlisted: int = 0  # how many more did

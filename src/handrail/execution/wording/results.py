@@ -1,10 +1,11 @@
 """These words say how a script ended, and what stands after a change."""
 
 from handrail.execution.wording.files import heading
-from handrail.execution.wording.notes import altered, sentence, some
+from handrail.execution.wording.notes import altered, sentence
 from handrail.store.changes import Change
 from handrail.store.preview import Code, Note
 from handrail.store.request import Result, RunScript, State
+from handrail.text import one_line
 
 FILES_NAMED = 8
 PUT_BACK = (Code.ACCESS_RESTORED, Code.PUT_BACK_IN_PART)
@@ -51,7 +52,7 @@ def account(change: Change) -> list[str]:
             if done
             else "It failed, and had changed nothing."
         )
-        return [verdict, *notes, *(f"taken back: {line}" for line in done)]
+        return [verdict, *notes, *done]
     lines = [*notes, *done]
     if change.state is State.FAILURE and not any(note.code in PUT_BACK for note in change.notes):
         lines.insert(0, "It failed, and nothing was put back. What it did stands.")
@@ -60,14 +61,20 @@ def account(change: Change) -> list[str]:
     elif not done:
         lines.append("It changed no file or service.")
     if change.store and done:
-        lines.append(f"undo_change(id={change.id}) takes it back.")
+        lines.append(f"undo_change(id={change.id}) takes back what stands.")
     if change.irreversible:
         lines.append(sentence(Note.about(Code.IRREVERSIBLE, change.irreversible))[:500])
     return lines
 
 
 def _what_it_did(change: Change) -> list[str]:
-    lines = [heading(file)[:200] for file in change.files[:FILES_NAMED]]
-    if more := len(change.files) + change.files_unlisted - len(lines):
-        lines.append(f"and {more:,} more files")
-    return [*lines, some(map(altered, change.alterations), 10)] if change.alterations else lines
+    """Whatever has been put back since comes first, and is marked."""
+    restored = set(change.access_restored)
+    files = sorted(change.files, key=lambda file: file.path not in restored)[:FILES_NAMED]
+    items = [(file.path, heading(file)[:200]) for file in files]
+    if more := len(change.files) + change.files_unlisted - len(files):
+        items.append(("", f"{more:,} more files"))
+    items += [(each.subject, one_line(altered(each))) for each in change.alterations[:FILES_NAMED]]
+    if len(change.alterations) > FILES_NAMED:
+        items.append(("", f"{len(change.alterations) - FILES_NAMED:,} more changes to the running system"))
+    return [f"taken back: {line}" if change.rolled_back or name in restored else line for name, line in items]

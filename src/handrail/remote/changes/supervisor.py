@@ -5,6 +5,7 @@ puts things back. It needs no server.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -123,11 +124,13 @@ class Supervisor:
         self.manifest["alterations"] = own_alterations(
             state_alterations(before, after, intent, paths), intent, others
         )
+        absent = ["" if os.path.exists("/run/firewalld") else "firewalld"]
+        absent += [] if shutil.which("iptables-save") else ["iptables-nft", "ip6tables-nft"]
         unseen = {**before["unseen"], **after["unseen"]}
-        if not os.path.exists("/run/firewalld"):
-            unseen.pop("firewalld", None)
         if os.geteuid() == 0:  # nobody else could have altered them
-            self.progress.note(unseen=[f"{part} ({why})" for part, why in unseen.items()])
+            self.progress.note(
+                unseen=[f"{part} ({why})" for part, why in unseen.items() if part not in absent]
+            )
 
     def _check(self) -> None:
         """A change that failed is put back only if all of it can be."""
