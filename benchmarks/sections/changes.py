@@ -1,4 +1,4 @@
-"""What rehearsal and undo add to a change. The peer has neither."""
+"""What the guards add to a change: the rehearsal, config tests, saving, checking and a new login."""
 
 import asyncio
 import statistics
@@ -10,7 +10,11 @@ from tests.client import Session, allow
 
 ROUNDS = 7
 CASES = {
-    "Restart a service, with no rehearsal": (":", "systemctl try-restart absent.service || true"),
+    "Reload a service": (":", "systemctl reload nginx"),
+    "Edit one line of nginx.conf, with its config test": (
+        "sed -i s/769/768/ /etc/nginx/nginx.conf",
+        "sed -i s/768/769/ /etc/nginx/nginx.conf",
+    ),
     "Edit one line of 100": ("seq 100 >/srv/bench", "sed -i s/^50$/fifty/ /srv/bench"),
     "Edit one line of 100,000": ("seq 100000 >/srv/bench", "sed -i s/^50$/fifty/ /srv/bench"),
     "Delete 300 files": ("mkdir -p /srv/many; cd /srv/many; seq 300 | xargs touch", "rm /srv/many/*"),
@@ -34,9 +38,8 @@ def _rows(host):
 
     def once(client, setup, script):
         host.run(setup)
-        arguments = client.propose(script, host.name)
         started = time.perf_counter()
-        client.ok("run_script_with_confirmation", **arguments)
+        client.ok("run_change", script=script, description="A repair.", host=host.name)
         return asked[-1] - started, time.perf_counter() - asked[-1]
 
     with tempfile.TemporaryDirectory() as home, Session(home, host, elicit=person) as client:
