@@ -42,7 +42,7 @@ def program(module: str, options: Mapping[str, object]) -> str:
 
 @cache
 def source(path: str) -> str:
-    """This reads a file of this package without its comment lines, since hosts read it a byte at a time."""
+    """This reads a file of this package without its comment lines."""
     return re.sub(r"^\s*#.*\n", "", (Path(__file__).parent / path).read_text(encoding="utf-8"), flags=re.M)
 
 

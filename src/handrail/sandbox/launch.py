@@ -64,7 +64,8 @@ class Launch:
     def through(self, module: str, **options: object) -> None:
         """This adds a program of `remote`, which gets the options and the rest of the command line."""
         program = remote.program(module, options)
-        read = f"import os; exec(b''.join(os.read(0, 1) for _ in range({len(program.encode())})))"
+        chunks = f"iter(lambda: os.read(0, {len(program.encode())} - len(_p)), b'')"  # and not a byte more
+        read = f"import os; _p = bytearray(); list(map(_p.extend, {chunks})); exec(bytes(_p))"
         self.argv += [self.system.python, "-ISBc", f"{read}  # {self.name}"]
         self._programs += program
 
