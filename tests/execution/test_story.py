@@ -65,7 +65,9 @@ def test_inodes_run_out_and_one_approval_cures_it(boot, connect, route, in_one_c
             "description": "Let inodes use 35% of /app1.",
             "host": "web1",
         }
-        if not in_one_call:
+        if in_one_call:
+            cure["verify"] = "df --output=ipcent /app1 | grep -v 100% | grep '[0-9]%'"
+        else:
             tool = "run_script_interactive" if route.startswith("view") else "run_script_with_confirmation"
             cure = client.propose(**cure)
         assert "changed from 3 to 35" in approve(route, client, tool, cure, request)
