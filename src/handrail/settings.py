@@ -137,7 +137,11 @@ class Settings(BaseSettings):
     verify_host_keys: bool = Field(True, description="Refuse hosts whose key is unknown or has changed.")
     known_hosts_path: UserPath | None = Field(None, description="In place of ~/.ssh/known_hosts.")
     idle_timeout: float = Field(300, gt=0, description="Seconds before an unused connection closes.")
-    use_sudo: bool = Field(True, description="Use passwordless sudo for scripts and diagnosis.")
+    use_sudo: bool = Field(True, description="Become root through sudo or doas, where the login may.")
+    sudo_password_command: str | None = Field(
+        None, description="Shell command that prints the sudo password for $HANDRAIL_HOST."
+    )
+    sudo_password_ttl: int = Field(900, ge=1, description="Seconds for which an unused password is kept.")
 
     command_timeout: int = Field(30, ge=1, description="Seconds for a command or script.")
     max_command_timeout: int = Field(1800, ge=1, description="The most seconds that a caller may ask for.")

@@ -43,10 +43,10 @@ def test_each_login_is_judged_and_the_host_is_left_as_it_was(host, tmp_path):
     before = host.run(files)
     report = Report(environment(tmp_path, host), "web1*")
     assert report.statuses("web1-root") == "login:ok sudo:ok sandbox:ok rehearsal:ok journal:ok"
-    assert report.statuses("web1") == "login:ok sudo:ok sandbox:ok rehearsal:ok journal:failed"
+    assert report.statuses("web1") == "login:ok sudo:ok sandbox:ok rehearsal:ok journal:ok"
     assert (
         report.statuses("web1-plain")
-        == "login:ok sudo:warning sandbox:warning rehearsal:warning journal:failed"
+        == "login:ok sudo:warning sandbox:warning rehearsal:warning journal:warning"
     )
     assert report.of("sandbox", "web1")["detail"].startswith("systemd")
     assert host.run(files) == before
@@ -61,10 +61,13 @@ def test_the_fixes_work(boot, tmp_path):
         assert report.of("sandbox", "db1-plain")["fix"] == "Install python3."
         host.run("mv /usr/bin/python3.away /usr/bin/python3")
         host.run(report.of("journal", "db1-plain")["fix"].partition(": ")[2])
-        host.run(f"echo '{report.of('sudo', 'db1-plain')['fix'].split('`')[1]}' >/etc/sudoers.d/handrail")
-        done = terminal(env, "doctor", "db1-plain", "db1-root")
+        report = Report(env, "db1-plain")
+        assert "--sudo-password-command" in report.of("sudo", "db1-plain")["fix"]
+        assert "NOPASSWD" not in report.text
+        host.run("echo plain:sesame | chpasswd; usermod -aG sudo plain")
+        done = terminal(env, "doctor", "db1-plain", "db1-root", "--sudo-password-command=echo sesame")
         assert done.returncode == 0, done.stdout
-        assert done.stdout.count("Fix:") == done.stdout.count(f"Fix: {CGROUPS_FIX}")
+        assert done.stdout.count("Fix:") == done.stdout.count(f"Fix: {CGROUPS_FIX}"), done.stdout
         assert "\ndb1-plain\n  ok       login      as plain, over SSH\n" in done.stdout
 
 

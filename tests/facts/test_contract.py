@@ -34,9 +34,11 @@ CALLS = {
 
 
 @pytest.mark.parametrize(("shell", "awk"), [("dash", "mawk"), ("bash", "gawk")])
-def test_every_tool_answers_with_its_fields_and_without_sudo(connect, host, put, shell, awk):
+def test_every_tool_answers_with_its_fields(connect, host, put, shell, awk):
     host.run(f"ln -sf {shell} /usr/bin/sh; ln -sf {awk} /usr/bin/awk")
-    client = connect(host, "--toolset", "fixed", "--allowed-log-paths", put("/var/log/app.log", "one\n"))
+    client = connect(
+        host, "--toolset", "fixed", "--no-use-sudo", "--allowed-log-paths", put("/var/log/app.log", "one\n")
+    )
     listed = client.tools()
     for name, (arguments, fields) in CALLS.items():
         assert listed[name].annotations.read_only_hint
@@ -46,5 +48,5 @@ def test_every_tool_answers_with_its_fields_and_without_sudo(connect, host, put,
         assert "Could not see" not in answer.text
         assert 0 < len(answer.text.encode()) <= 10_000
     assert "(pid=" in client.ok("get_listening_ports", host="web1-root").text
-    assert "Permission denied" in client.error("read_file", host="web1", path="/etc/sudoers")
+    assert "Permission denied" in connect(host).error("read_file", host="web1", path="/etc/sudoers")
     assert "COMMAND=" not in host.run("journalctl -t sudo")

@@ -135,7 +135,8 @@ def test_processes_show_their_units_and_no_secrets(client, host):
     about = client.ok("get_process_info", host="web1", pid=pid).text
     assert "Unit: keeper.service\nParent: 1\n" in about
     assert about.endswith(f"--password '{MASK}'")
-    assert "Open files: hidden" in about
+    assert "Open files: 3;" in about
+    assert "Open files: hidden" in client.ok("get_process_info", host="web1-plain", pid=1).text
     assert "Open files: 3;" in client.ok("get_process_info", host="web1-plain", pid=pid).text
     assert " 0 match" in client.ok("list_processes", host="web1", search="tang|foxtrot").text
     assert "no such process" in client.error("get_process_info", host="web1", pid=4_999_999)

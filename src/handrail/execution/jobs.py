@@ -32,7 +32,7 @@ async def choose_login_check(host: Host) -> LoginCheck:
     return LoginCheck.SELF_TEST
 
 
-async def start(host: Host, change: Change, plan: Plan, undo_from: str = "") -> Status:
+async def start(host: Host, change: Change, plan: Plan, about: str, undo_from: str = "") -> Status:
     """The answer's phase is `refused` if the host is no longer as the plan says. Then nothing has run."""
     system, action, footprint = await system_of(host), change.action, plan.footprint
     order = {
@@ -56,6 +56,7 @@ async def start(host: Host, change: Change, plan: Plan, undo_from: str = "") -> 
         "user": system.user,
         "connection": system.connection,
         "refusal_file": _refusal_file(change),
+        "about": about,  # for the host's journal
         "verify": "",
         "resume_program": "",
     }

@@ -54,10 +54,16 @@ async def preview(
     context: Context, request: Request, target: Target, login: LoginCheck | None = None
 ) -> Preview:
     """Unless it is known how the way in will be checked, a new login is tried meanwhile."""
-    from handrail.execution import jobs, rehearsal, undo  # on first use, since start-up time counts
+    from handrail.execution import (
+        jobs,
+        rehearsal,
+        undo,
+        want_of_root,
+    )  # on first use, since start-up time counts
 
     host, action, runtime = context.host_of(target), request.action, context.runtime
     if isinstance(action, RunScript):
+        await want_of_root.refuse_if_doomed(host, action.verdict.effects)
         previewing = rehearsal.preview(host, action.script, action.verdict.effects, runtime.mask)
     else:
         previewing = undo.preview(host, runtime.changes.get(action.change), runtime.mask)

@@ -19,6 +19,7 @@ from handrail.store.changes import Change
 from handrail.store.database import StoreError
 from handrail.store.preview import Code, LoginCheck, Note, Plan, Preview
 from handrail.store.request import Request, RunScript, State, Target, Undo
+from handrail.text import one_line
 
 STARTING_SECONDS = jobs.SAVE_SECONDS + 30  # after these, a change that its host does not know never began
 
@@ -106,9 +107,10 @@ async def _launch(context: Context, request: Request, change: Change) -> Change:
     if not change.store and isinstance(action, RunScript):
         return await _run_unsupervised(context, host, change, action)
     try:
-        status = await jobs.start(
-            host, change, plan, runtime.changes.get(action.change).store if isinstance(action, Undo) else ""
-        )
+        undo_from = runtime.changes.get(action.change).store if isinstance(action, Undo) else ""
+        purpose = one_line(runtime.mask(change.description))[:300]
+        about = f"approved by {one_line(request.approver)} for {one_line(request.caller)}: {purpose}"
+        status = await jobs.start(host, change, plan, about, undo_from)
     except HostError:
         return change
     except HandrailError as error:

@@ -76,7 +76,9 @@ async def read(
 ) -> Result:
     """This runs a script in the sandbox, and raises if the host has none."""
     profile = Profile.of(action.verdict, approved)
-    ran = await run_read(host, action.script, profile, action.timeout, alone=alone)
+    ran = await run_read(
+        host, action.script, profile, action.timeout, alone=alone, effects=action.verdict.effects
+    )
     return result_of(ran, action.timeout, context.runtime.mask)
 
 

@@ -10,7 +10,7 @@ from handrail.facts.units import unit_of
 # The exact commands that the sandbox gives to sudo, as sudo logs them, up to the end of the JSON string.
 _ID = "[0-9a-f]" * 10  # mawk has no {10}
 _OWN_SUDO = (
-    rf"COMMAND=[a-z\/]*\/(bash --norc -s handrail-{_ID}|sh -c (:|umask)"
+    rf"COMMAND=(list ?[a-z\/]*|[a-z\/]*\/)(bash --norc -s handrail-{_ID}|sh -c (:|umask)"
     r"|(python3|platform-python) -ISB - handrail-[a-z]*"
     rf"|systemctl kill --signal=KILL handrail-{_ID}\.(service|scope)"
     rf'|pkill -f .?\[h\]andrail-{_ID}.?)"'

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from handrail.hosts.passwords import Password
 from handrail.text import decode
 
 CODE_DIGITS = 3
@@ -89,9 +90,9 @@ class _Stream:
 class Exchange:
     """In one round trip, each command's output ends, on both streams, with a fresh marker and its exit code."""
 
-    def __init__(self, commands: Sequence[Command]) -> None:
-        marker = secrets.token_hex(12)
-        frames = "".join(_framed(command, marker) for command in commands)
+    def __init__(self, commands: Sequence[Command], password: Password | None = None) -> None:
+        marker, self._password = secrets.token_hex(12), password
+        frames = "".join(_framed(command, marker, password) for command in commands)
         if any(command.relayed for command in commands):
             # Not waited for, since a daemon may keep the pipes open; orphaned, or dash would leave zombies.
             frames = f"( {relay(frames)} & )\n"
@@ -104,10 +105,14 @@ class Exchange:
         return self.stdout.ended == self.stderr.ended == len(self.stdout.captures)
 
     def outputs(self) -> list[Output]:
-        return [
+        outputs = [
             Output(bytes(out.data), bytes(err.data), out.code, out.left_out, err.left_out)
             for out, err in zip(self.stdout.finish(), self.stderr.finish(), strict=True)
         ]
+        if self._password:
+            for output in outputs:
+                self._password.notice(output.stderr)
+        return outputs
 
 
 def relay(lines: str) -> str:
@@ -115,6 +120,7 @@ def relay(lines: str) -> str:
     return f"{{ {{ {lines} }} 2>&1 >&3 3>&- | {RELAY} >&2 3>&-; }} 3>&1 | {RELAY}"
 
 
-def _framed(command: Command, marker: str) -> str:
+def _framed(command: Command, marker: str, password: Password | None) -> str:
+    secret = password.assignment_for(command.text) if password else ""
     mark = f"printf {marker}%0{CODE_DIGITS}d $code"
-    return f"( {command.text}\n) </dev/null; code=$?; {mark} >&2; {mark}\n"
+    return f"( {secret}{command.text}\n) </dev/null; code=$?; {mark} >&2; {mark}\n"

@@ -18,6 +18,7 @@ from handrail.hosts.connectors import LocalConnector, SshConnector
 from handrail.hosts.destination import Destination
 from handrail.hosts.frames import Command, Exchange, Output
 from handrail.hosts.inventory import Inventory
+from handrail.hosts.passwords import Password, Trials
 from handrail.hosts.pool import Pool
 from handrail.hosts.reserved import ReservedShell
 from handrail.hosts.ssh import LOCALHOST as LOCALHOST
@@ -37,6 +38,7 @@ class Host:
         self.destination = destination  # where the inventory leads the name
         self.may_borrow = True  # whether it may ride on a connection that the person has open
         self._hosts = hosts
+        self.password, self.trials = hosts.password_of(name, identity), hosts.trials
         self._pool: Pool | None = None
         self._cache: dict[object, asyncio.Task[Any]] = {}
         self._calls = 0
@@ -119,7 +121,7 @@ class Host:
         return asyncio.get_running_loop().time() + (timeout or self.settings.command_timeout)
 
     async def _exchange(self, commands: Sequence[Command], deadline: float, reuse: bool) -> list[Output]:
-        pool, exchange, shell = self._begin(), Exchange(commands), None
+        pool, exchange, shell = self._begin(), Exchange(commands, self.password), None
         log.debug("%s runs %s", self.name, [command.text for command in commands])
         try:
             async with asyncio.timeout_at(deadline):
@@ -177,6 +179,8 @@ class Hosts:
         self._hosts: dict[tuple[str, ssh.Identity, Destination | None], Host] = {}
         self._pools: set[Pool] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
+        self.passwords: dict[tuple[str, ssh.Identity], Password] = {}
+        self.trials = Trials()
 
     def get(self, name: str, identity: ssh.Identity | None = None) -> Host:
         ssh.check_name(name)
@@ -188,6 +192,14 @@ class Hosts:
         if key not in self._hosts:
             self._hosts[key] = Host(name, identity, self, destination)
         return self._hosts[key]
+
+    def password_of(self, name: str, identity: ssh.Identity) -> Password:
+        def forget_answers() -> None:
+            for host in self._hosts.values():
+                if (host.name, host.identity) == (name, identity):
+                    host._cache.clear()
+
+        return self.passwords.setdefault((name, identity), Password(self.settings, forget_answers))
 
     async def close(self) -> None:
         for task in self._tasks:

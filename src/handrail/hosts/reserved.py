@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from handrail.hosts.frames import Command, Exchange, Output, relay
+from handrail.hosts.passwords import Password
 from handrail.hosts.pool import Pool
 from handrail.hosts.shell import Shell
 
@@ -17,14 +18,15 @@ class ReservedShell:
     def usable(self) -> bool:
         return self._shell.alive and not self._pool.retired
 
-    async def hand_over(self, command: str, first_line: str, stop: str) -> None:
+    async def hand_over(self, command: str, first_line: str, stop: str, password: Password) -> None:
         """From now on `command`, another shell, reads the requests. `stop` runs when this is released."""
         exchange = Exchange([Command(":")])
         relayed = relay(f"{command} <&4 4<&-;")
         # One compound command: once its marker is back, the outer shell reads no more input.
         # Nor does it write any, or SIGPIPE could come before `stop`.
         wait = "exec >/dev/null 2>&1; wait $!; exit"
-        exchange.request = f"{{ {exchange.request}exec 4<&0; trap {stop} TERM; {relayed} & {wait}; }}\n"
+        first = f"{exchange.request}{password.assignment_for(command)}exec 4<&0"
+        exchange.request = f"{{ {first}; trap {stop} TERM; {relayed} & {wait}; }}\n"
         await self._shell.run(exchange)
         exchange = Exchange([Command(":")])
         exchange.request = first_line + exchange.request

@@ -1,15 +1,24 @@
 """Each way for a login to become root is an `Escalation`. No other module knows how it is done."""
 
 import re
-from dataclasses import dataclass
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
-from handrail.hosts.frames import Output
+from handrail.hosts.passwords import VARIABLE
 
 # sudo prints this when the host's own name does not resolve, and works all the same.
 UNRESOLVED_HOST = re.compile(rb"\A(?:sudo: unable to resolve host .*\n)+")
-TRY_SUDO = """[ "$(id -u)" = 0 ] && exit
-command -v sudo >/dev/null || { echo "sudo is not installed" >&2; exit 1; }
-sudo -n sh -c umask"""
+NEEDS_PASSWORD = "a password is required"
+# With no terminal, sudo runs its askpass program with the prompt as the argument. This one ends sudo there,
+# before PAM counts a failure and before sudo mails one. It needs no file, so a noexec /tmp does not matter.
+_END_SUDO = (
+    f'BEGIN {{ print "sudo: {NEEDS_PASSWORD}" >"/dev/stderr"; getline <"/proc/self/stat"; '
+    'system("kill -KILL " $4) }'
+)
+NEVER_ANSWER = f"DISPLAY= SUDO_ASKPASS=/usr/bin/awk SUDO_PROMPT={shlex.quote(_END_SUDO)}"
 
 
 class Escalation:
@@ -17,14 +26,17 @@ class Escalation:
 
     program = ""  # what grants root, if anything has to
     why_not = ""  # why root is out of reach, if it is
+    remedy = ""  # what a person can do about that
+    listed: "Escalation | None" = None  # runs the commands that sudoers lists, for a login with no root shell
+    with_password = False
 
-    def wrap(self, command: str) -> str:
-        """This returns sh text that runs one simple command as root, and passes its stdin on."""
-        return command
+    def wrap(self, words: Sequence[str]) -> str:
+        """This returns sh text that runs one program as root, and passes its stdin on."""
+        return shlex.join(words)
 
     def without_noise(self, stderr: bytes) -> bytes:
         """This removes what the escalation itself printed ahead of a wrapped command's errors."""
-        return stderr
+        return UNRESOLVED_HOST.sub(b"", stderr) if self.program else stderr
 
 
 class AlreadyRoot(Escalation):
@@ -36,26 +48,61 @@ class NoRoot(Escalation):
     """The login cannot become root, so commands run with its own rights."""
 
     why_not: str
+    remedy: str = ""
+    listed: Escalation | None = None
 
 
-class Sudo(Escalation):
-    """The login may run any command through sudo, with no password."""
+@dataclass
+class Unasked(Escalation):
+    """sudo or doas asks the login for nothing."""
+
+    program: str
+
+    def wrap(self, words: Sequence[str]) -> str:
+        return shlex.join([self.program, "-n", *words])
+
+
+class Careful(Escalation):
+    """This is for a sudo that may ask. Under mail_badpass, even `sudo -n` mails an alert if it would have.
+
+    Where no mail can be sent, -n is still better: it starts no PAM module, such as a fingerprint reader's.
+    """
 
     program = "sudo"
 
-    def wrap(self, command: str) -> str:
-        return f"sudo -n {command}"
+    def wrap(self, words: Sequence[str]) -> str:
+        return (
+            f"{NEVER_ANSWER} sudo -k $([ -x /usr/sbin/sendmail ] && echo -A || echo -n) {shlex.join(words)}"
+        )
 
-    def without_noise(self, stderr: bytes) -> bytes:
-        return UNRESOLVED_HOST.sub(b"", stderr)
+
+@dataclass
+class OnTerminal(Escalation):
+    """sudo or doas gets a terminal from remote/root/terminal.py, for a password or for requiretty."""
+
+    program: str = field()  # with no default, unlike the base class's
+    python: str
+    with_password: bool = False
+
+    def wrap(self, words: Sequence[str]) -> str:
+        # With -k, sudo leaves no time stamp that a script could use.
+        options = ["-k", "-p", "password for handrail: "] if self.program == "sudo" else []
+        is_shell = list(words[1:3]) == ["--norc", "-s"]
+        terminal = on_terminal(self.python, is_shell, self.with_password)
+        command = f"{terminal} {shlex.join([self.program, *options, *words])}"
+        if not self.with_password:
+            return command
+        # The password goes to descriptor 5, and the command keeps its own stdin.
+        return f"""{{ {{ printf '%s\\n' "${VARIABLE}" | {command} 5<&0 <&6 6<&-; }} 6<&0; }}"""
 
 
-def choose(user: str, uid: int, sudo: Output | None) -> Escalation:
-    """`sudo` is the answer to TRY_SUDO, or None if the settings forbid asking."""
-    if uid == 0:
-        return AlreadyRoot()
-    if sudo is None:
-        return NoRoot("handrail's use of sudo is turned off")
-    if "password is required" in sudo.error:
-        return NoRoot(f"sudo needs a password for {user}, or is not allowed")
-    return NoRoot(sudo.error.rpartition("\n")[2] or "sudo failed") if sudo.code else Sudo()
+def on_terminal(python: str, is_shell: bool = False, with_password: bool = False) -> str:
+    """These words run the rest of a command line on a terminal."""
+    call = f"main(shell={is_shell}, with_password={with_password})"
+    return shlex.join([python, "-ISBc", _terminal_program() + call])
+
+
+@cache
+def _terminal_program() -> str:
+    text = (Path(__file__).parents[1] / "remote/root/terminal.py").read_text(encoding="utf-8")
+    return re.sub(r'(?s) *""".*?"""\n', "", text)

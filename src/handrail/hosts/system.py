@@ -1,19 +1,18 @@
 """One round trip finds out who is logged in on a host, and what the host offers to run scripts with."""
 
-import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handrail.errors import HostError
-from handrail.hosts import root
+from handrail.hosts import root, root_probe
 from handrail.hosts.host import Host
+from handrail.hosts.shell import SYSTEM_PATH
 
 # Scripts read as `bin`, which exists everywhere and, unlike `nobody`, has no processes to signal.
 PROBE = """
 echo "user=$(id -un)"; echo "uid=$(id -u)"; echo "reader=$(id -u bin 2>/dev/null || echo 65534)"
 echo "umask=$(umask)"; echo "connection=$SSH_CONNECTION"
-echo "bash=$(command -v bash)"; echo "setpriv=$(command -v setpriv)"
+echo "bash=$(command -v bash)"; echo "setpriv=$(command -v setpriv)"; echo "doas=$(command -v doas)"
 echo "python=$(command -v python3 || command -v /usr/libexec/platform-python)"
 [ -d /run/systemd/system ] && echo "systemd=$(command -v systemd-run)"
 for pid in self 1; do
@@ -38,6 +37,9 @@ class System:
     connection: str  # $SSH_CONNECTION
     capabilities: frozenset[str]  # those of CAPABILITIES that root has on this host
     escalation: root.Escalation
+    path: str = SYSTEM_PATH  # that of scripts, with what sudoers' secure_path adds
+    has_doas: bool = False
+    requires_tty: bool = False  # sudoers has requiretty, and Python can meet it
 
     @property
     def why_not_root(self) -> str:
@@ -53,18 +55,22 @@ class System:
         return "root" if self.root else self.user
 
     def as_root(self, command: Sequence[str] | str) -> str:
-        """This returns sh text that runs a program's words, or sh text, as root where the login can be."""
+        """This returns sh text that runs a program's words, or sh text, as root where the login can be.
+
+        The text must not be passed on to another shell, which would lack the password.
+        """
         words = ("sh", "-c", command) if isinstance(command, str) else command
-        return self.escalation.wrap(shlex.join(words))
+        return self.escalation.wrap(words)
 
 
 async def system_of(host: Host) -> System:
+    await root_probe.renew_password(host)
     return await host.cached(probe_system)
 
 
 async def probe_system(host: Host) -> System:
     use_sudo = host.settings.use_sudo
-    facts, sudo = await host.run(PROBE, root.TRY_SUDO if use_sudo else ":")
+    facts, sudo = await host.run(PROBE, root_probe.FIRST_ATTEMPT if use_sudo else ":")
     if sudo.code is None:
         raise HostError(
             f"{host.name} did not answer in time when asked who is logged in and whether sudo works."
@@ -72,11 +78,21 @@ async def probe_system(host: Host) -> System:
     found = {key: value for key, _, value in (line.partition("=") for line in facts.text.splitlines())}
     # Units inherit from process 1, which hidepid may hide.
     bounding = int(found.get("bounding_self", "0"), 16) & int(found.get("bounding_1", "-1"), 16)
+    if found["uid"] == "0":
+        way = root_probe.Root(root.AlreadyRoot())
+    elif use_sudo:
+        probe = root_probe.RootProbe(host, found["user"], found["bash"], found["python"], bool(found["doas"]))
+        way = await probe.find(sudo)
+    else:
+        way = root_probe.Root(root.NoRoot("handrail's use of sudo is turned off"))
     return System(
         **{name: found[name] for name in ("user", "bash", "python", "setpriv", "connection")},
-        umask=sudo.text.strip() if re.fullmatch("[0-7]+\n", sudo.text) else found["umask"],
+        umask=way.umask or found["umask"],
         reader=int(found["reader"]),
         systemd=bool(found.get("systemd")),
         capabilities=frozenset(name for name, bit in CAPABILITIES.items() if bounding >> bit & 1),
-        escalation=root.choose(found["user"], int(found["uid"]), sudo if use_sudo else None),
+        escalation=way.escalation,
+        path=way.path,
+        has_doas=bool(found["doas"]),
+        requires_tty=root_probe.NEEDS_TTY in sudo.error and bool(found["python"]),
     )

@@ -7,12 +7,13 @@ import re
 import secrets
 import shlex
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from handrail import remote
 from handrail.errors import HandrailError
 from handrail.hosts import Command, Output, System
+from handrail.hosts.root import NEVER_ANSWER, on_terminal
 from handrail.hosts.shell import ENVIRONMENT
 from handrail.sandbox.caveats import Caveat
 from handrail.script import Script
@@ -74,7 +75,9 @@ class Launch:
             raise HandrailError("This host has no bash, which scripts of either type need.")
         if "\0" in script.text:
             raise HandrailError("The script holds a NUL character, which cannot be sent. Nothing was run.")
-        prelude = "\n".join([f"{ENVIRONMENT} TERM=dumb", *self.prelude, self._interpreter(script)])
+        prelude = "\n".join(
+            [f"{ENVIRONMENT} TERM=dumb", *self._own_sudo(), *self.prelude, self._interpreter(script)]
+        )
         run = f'(eval "$_script"); builtin printf {self.name} >&2' if self.reports_end else 'eval "$_script"'
         loader = f"{self.first_line}{self._programs}{script_file('loader.bash')} {run}\n{prelude}"
         return f"printf '%s\\0' {shlex.join([loader, script.text])} | {self.first_shell}"
@@ -110,7 +113,20 @@ class Launch:
 
     @property
     def stop_as_trap(self) -> str:
-        return shlex.quote(f"{self.stop} >/dev/null 2>&1")
+        return shlex.quote(f"trap '' TERM; {self.stop} >/dev/null 2>&1")
+
+    def _own_sudo(self) -> Iterator[str]:
+        """This bash lets a script's own sudo or doas work as it would over ssh, and lock no account."""
+        system = self.system
+        yield f"PATH={shlex.quote(system.path)}"
+        if not system.root:
+            yield f"export {NEVER_ANSWER}"
+        elif system.has_doas:
+            yield script_file("doas.bash")
+        if system.requires_tty:
+            yield f"_on_terminal=({on_terminal(system.python)})"  # as root, unattended_packages.bash uses it
+            if not system.root:
+                yield 'sudo() { "${_on_terminal[@]}" sudo "$@"; }'
 
     def _interpreter(self, script: Script) -> str:
         if script.language == "bash":

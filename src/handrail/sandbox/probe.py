@@ -1,6 +1,5 @@
 """A backend is trusted on a host only once a harmless write and a socket were seen to fail under it."""
 
-import shlex
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -124,15 +123,14 @@ async def _try_canaries(
 async def _probe_facilities(host: Host, system: System) -> Facilities:
     """A scope needs least of systemd and of SELinux, so no unit is tried where a scope does not start."""
     scope = Launch(system, host.settings.command_timeout)
+    scope.argv += ["timeout", str(max(1, scope.timeout // 3))]
     scope.in_scope("handrail read-only script", (MEMORY_LIMIT, "IPAddressDeny=any"))
     in_scope = scope.command(Script(f"UNIT={scope.unit}\n{script_file('limits.bash')}"))
     context = Launch(system, 0).command(Script("tr -d '\\0' </proc/self/attr/current"))
     may_start_units = SYSTEMD.available(system)
     limits, label = await _run_in_time(
         host,
-        Command(f"timeout {max(1, scope.timeout // 3)} sh -c {shlex.quote(in_scope)}", relayed=True)
-        if may_start_units
-        else "false",
+        Command(in_scope, relayed=True) if may_start_units else "false",
         Command(f"[ -e /sys/fs/selinux/enforce ] && {context}", relayed=True),
     )
     selinux = await _probe_selinux(host, system, label.text) if label.text.count(":") >= 2 else None

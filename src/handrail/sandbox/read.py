@@ -3,33 +3,48 @@
 import re
 import shlex
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from handrail.errors import HostError
 from handrail.hosts import Command, Host, Output
 from handrail.hosts.frames import Exchange
+from handrail.hosts.root_probe import renew_password
 from handrail.hosts.system import probe_system
 from handrail.remote import ANSWER_LIMIT
 from handrail.sandbox.backends.systemd import SYSTEMD
 from handrail.sandbox.caveats import Caveat, Limit, common_caveats
 from handrail.sandbox.launch import GRACE, OUTPUT_LIMIT, Launch, Run, script_file
+from handrail.sandbox.listed import run_listed
 from handrail.sandbox.probe import probe_sandbox, sandbox_of
 from handrail.sandbox.profile import Profile
 from handrail.sandbox.shared import SharedSandbox
 from handrail.script import Script
-from handrail.verdict import Need
+from handrail.verdict import Effect, Need
 
 NO_UNIT = re.compile(rb"Failed to (?:connect to|create) .*bus|Failed to start transient")
 
 
 async def run_read(
-    host: Host, script: Script, profile: Profile, timeout: int, alone: bool = False, limit: int = OUTPUT_LIMIT
+    host: Host,
+    script: Script,
+    profile: Profile,
+    timeout: int,
+    alone: bool = False,
+    limit: int = OUTPUT_LIMIT,
+    effects: Sequence[Effect] = (),
 ) -> Run:
-    """With `alone`, the script always gets a sandbox of its own."""
+    """With `alone`, the script always gets a sandbox of its own. `effects` tell what it asks of a narrow sudo."""
+    await renew_password(host)
     sandbox = await sandbox_of(host)
     system, backend, in_unit = sandbox.system, sandbox.backend_for(profile), sandbox.has_units
     launch = Launch(system, timeout, reports_end=in_unit)
     backend.confine(launch, profile, sandbox.facilities)
+    if system.has_doas and not system.root:
+        refusal = shlex.quote(f"doas: not available: {system.why_not_root}")
+        launch.prelude.append(f"doas() {{ echo {refusal} >&2; return 1; }}; export -f doas")
+    if profile.proved and (sudo := system.escalation.listed):
+        launch.prelude.append(await run_listed(host, sudo, effects, timeout))
     if backend is SYSTEMD and not alone:
         shared = await host.cached(SharedSandbox.create)
         if shared.suits(profile, timeout) and (output := await shared.run(launch, script, limit)):
@@ -44,7 +59,7 @@ async def run_read(
     if in_unit and output.code and not output.stdout and NO_UNIT.match(output.stderr):
         host.invalidate(probe_system, probe_sandbox)
         if (await sandbox_of(host)).facilities.unit is not sandbox.facilities.unit:
-            return await run_read(host, script, profile, timeout, alone, limit)
+            return await run_read(host, script, profile, timeout, alone, limit, effects)
     read_only = mounts.text.split()
     caveats = [*backend.caveats(system, profile, read_only), *common_caveats(system, profile, output)]
     # systemd-run also ends with 0 when the script is terminated, and when it loses D-Bus.

@@ -82,7 +82,7 @@ class SharedSandbox:
         try:
             async with asyncio.timeout(TO_START):
                 shell = await self._host.reserve_shell()
-                await shell.hand_over(launch.first_shell, setup, launch.stop_as_trap)
+                await shell.hand_over(launch.first_shell, setup, launch.stop_as_trap, self._host.password)
                 works = (await shell.run(Command("tidy"), timeout=TO_START))[0].code == 0
         except (HostError, TimeoutError):
             return

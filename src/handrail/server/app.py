@@ -14,6 +14,7 @@ from mcp.server.lowlevel import Server
 
 from handrail import __version__
 from handrail.errors import HandrailError
+from handrail.hosts import password_socket
 from handrail.server import guidance, view
 from handrail.server.access import DeniedError
 from handrail.server.call import Call, Client, Services
@@ -52,6 +53,7 @@ class App:
 
     @asynccontextmanager
     async def _lifespan(self, _: Server[Any]) -> AsyncIterator[None]:
+        self.services.hosts.in_background(password_socket.listen(self.services.hosts))
         try:
             yield
         finally:

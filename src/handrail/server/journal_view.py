@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
+from typing import Any
 
 from handrail.facts import journal
 from handrail.facts.contents import holds
-from handrail.facts.fact import see
 from handrail.facts.journal import Journal, Line, Query
 from handrail.hosts import Host
 from handrail.masking import CONTEXT_LINES, Mask
+from handrail.server.as_root import see_whole
 from handrail.server.reply_size import LINE, budget, fitting
 from handrail.server.searching import excerpt
 from handrail.text import decode, inert
@@ -49,9 +50,13 @@ async def read(host: Host, request: Request, mask: Mask) -> tuple[list[str], lis
     return shown, notes or ([] if shown else ["No entries match."])
 
 
+def is_partial(found: Journal[Any]) -> bool:
+    return journal.REMEDY in found.caveat
+
+
 async def _take(host: Host, request: Request, mask: Mask) -> tuple[Journal[Line], list[Line]]:
     count, oldest = request.count, request.oldest
-    found = await see(host.run, journal.lines(request.query, count + CONTEXT_LINES, oldest))
+    found = await see_whole(host, journal.lines(request.query, count + CONTEXT_LINES, oldest), is_partial)
     lines = _masked(found.entries, mask)
     return found, lines[:count] if oldest else lines[-count:]
 
@@ -60,7 +65,9 @@ async def _search(host: Host, request: Request, mask: Mask) -> tuple[Journal[Lin
     """The host never sees the terms, so how far the search reaches cannot depend on a secret."""
     seconds, step = host.settings.command_timeout * 0.6, 1 if request.oldest else -1
     for size in STRETCHES:
-        found = await see(host.run, journal.stretch(request.query, size, seconds, request.oldest))
+        found = await see_whole(
+            host, journal.stretch(request.query, size, seconds, request.oldest), is_partial
+        )
         first = islice(_matches(found, request, mask), request.count)
         matches: list[Line] = await asyncio.to_thread(list, first)
         if len(matches) == request.count or not found.cut:

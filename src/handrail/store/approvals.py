@@ -94,6 +94,7 @@ class Approvals:
                 )
             stored.state = State.APPROVED if allow else State.DENIED
             stored.route, stored.nonce, stored.waives_login = route, "", allow and waive_login
+            stored.approver = person if allow else ""
             facts = stored.facts() | action_facts(stored.action)
             if stored.waives_login:
                 facts["waived"] = "the check of a new login"

@@ -116,6 +116,7 @@ class Request:
     result: Result | None = None  # of a read; a change keeps its own
     message: str = ""  # shown in place of a result, such as the error that prevented one
     denial_reported: bool = False
+    approver: str = ""
     waives_login: bool = False  # the approver wants the change kept even if no new login works
 
     @property

@@ -12,13 +12,14 @@ from handrail.cli.doctor import Check
 from handrail.errors import HandrailError, HostError
 from handrail.execution import rehearsal, wording
 from handrail.facts import journal
-from handrail.facts.fact import Unavailable, see
+from handrail.facts.fact import Unavailable
 from handrail.hosts import LOCALHOST, Host, system_of
 from handrail.hosts.failures import REMEDIES
 from handrail.sandbox import sandbox_of
 from handrail.script import Script
-from handrail.server import fleet
+from handrail.server import fleet, journal_view
 from handrail.server.access import LOCAL, DeniedError
+from handrail.server.as_root import see_whole
 from handrail.server.call import Call, Services
 from handrail.server.tools import all_tools
 from handrail.verdict import Effect, Kind
@@ -107,14 +108,15 @@ async def _login(host: Host) -> Check:
 async def _sudo(host: Host) -> Check:
     system = await system_of(host)
     if system.root:
-        how = "works with no password" if system.escalation.program else "not needed by root"
-        return Check("sudo", "ok", how)
+        way = system.escalation
+        how = f"{way.program} works with {'the' if way.with_password else 'no'} password"
+        return Check("sudo", "ok", how if way.program else "not needed by root")
     if not host.settings.use_sudo:
         return Check("sudo", "skipped", system.why_not_root)
     detail = f"{system.why_not_root}: scripts and diagnosis see and change only what {system.user} can"
-    rule = f"{system.user} ALL=(ALL) NOPASSWD: ALL"
-    fix = f"With sudo installed, add `{rule}` by `visudo -f /etc/sudoers.d/handrail`."
-    return Check("sudo", "warning", detail, fix)
+    if system.escalation.listed:
+        detail += ", and the commands that sudoers lists"
+    return Check("sudo", "warning", detail, f"{system.escalation.remedy}.")
 
 
 async def _sandbox(host: Host) -> Check:
@@ -133,7 +135,7 @@ async def _sandbox(host: Host) -> Check:
     if missing := [package for package, there in needed.items() if not there]:
         fix = f"Install {' and '.join(missing)}."
     elif not system.root:
-        fix = "Give the login passwordless sudo, or use a kernel with Landlock or user namespaces."
+        fix = "Let the login become root, or use a kernel with Landlock or user namespaces."
     else:
         fix = "Root needs systemd, mount namespaces or Landlock there; a container may forbid all three."
     detail = f"none holds, so a person must approve even reads ({sandbox.why_none})"
@@ -156,14 +158,14 @@ async def _rehearsal(host: Host) -> Check:
     if not system.python:
         fix = "Install python3."
     elif not system.root:
-        fix = "Let the login use passwordless sudo."
+        fix = "Let the login become root: see the check of sudo."
     detail = wording.paragraph(preview.notes[:1]) or "it missed a trial write"
     return Check("rehearsal", "warning", detail, fix)
 
 
 async def _journal(host: Host) -> Check:
     try:
-        said = (await see(host.run, journal.lines(journal.Query(), 1))).caveat
+        said = (await see_whole(host, journal.lines(journal.Query(), 1), journal_view.is_partial)).caveat
     except Unavailable as missing:
         said = missing.reason
         if missing.cause != "permission":
@@ -171,5 +173,5 @@ async def _journal(host: Host) -> Check:
     if journal.REMEDY not in said:
         return Check("journal", "ok", f"the system's entries can be read. {said}".strip())
     fix = f"As root there: usermod -aG systemd-journal {shlex.quote(await _user(host))}"
-    detail = "the log tools cannot see the system's entries, as they use no sudo"
-    return Check("journal", "failed", detail, fix)
+    detail = "the log tools cannot see the system's entries, as the login has no root"
+    return Check("journal", "warning", detail, fix)

@@ -14,6 +14,7 @@ from typing import List
 from handrail.remote.changes.concurrency import claims_of_others, own_alterations, own_entries
 from handrail.remote.changes.detaching import boot_id, is_shutting_down, remove_resume_unit, resume_after_boot
 from handrail.remote.changes.files import Entry, without_text
+from handrail.remote.changes.host_journal import tell_journal
 from handrail.remote.changes.progress import MOST_REPORTED, Progress
 from handrail.remote.changes.reversal import Reversal
 from handrail.remote.changes.script_run import ScriptRun, shell_input
@@ -59,6 +60,10 @@ class Supervisor:
         guard = LoginGuard(progress, self.order, self.before, self.rebooted)
         progress.attempt("guarding the login", lambda: guard.hold(self.manifest))
         remove_resume_unit(self.job)
+        outcome = ", and was put back" if self.status.get("rolled_back") else ""
+        if self.status.get("access_restored") and not outcome:
+            outcome = ", and what it did to the way in was put back"
+        tell_journal(self.job, f"ended with exit code {self.status.get('code')}{outcome}")
         progress.note(phase="done", rebooted=self.rebooted)
         self.job.discard("order", "before", "resume.py", "reserve", "stop", "confirmed", "transaction")
         if self.manifest:
@@ -68,6 +73,7 @@ class Supervisor:
 
     def _run(self) -> None:
         order = self.order
+        tell_journal(self.job, f"started, {order['about']}")
         if order["reboots"]:
             resume_after_boot(self.job, sys.executable)
         if "undo" in order:

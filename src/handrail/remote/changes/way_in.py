@@ -3,6 +3,8 @@
 import contextlib
 import glob
 import os
+import pwd
+import re
 import time
 from typing import List
 
@@ -15,6 +17,7 @@ from handrail.remote.running.access import access_nodes, access_paths, account_l
 from handrail.remote.running.tools import Record, text_or_nothing
 
 ACCOUNT_FILES = ("/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
+DECIDES_ON_PASSWORDS = re.compile(r"shadow|passwd|group|pam|sudo|doas|security|authselect|sssd|nsswitch")
 LOGIN_SECONDS, AGAIN_SECONDS, AFTER_BOOT_SECONDS = 20, 12, 60
 
 
@@ -53,7 +56,10 @@ class LoginGuard:
         """The way in matters more than an edit made since the change, so that is set aside like the rest."""
         self.progress.note(phase="checking")
         regardless = [{key: value for key, value in each.items() if key != "after"} for each in entries]
-        return self.progress.put_back(self.job, regardless, alterations)
+        done = self.progress.put_back(self.job, regardless, alterations)
+        if self.attempt == 1 and any(DECIDES_ON_PASSWORDS.search(each["path"]) for each in entries):
+            allow_refused_passwords(self.order["user"])
+        return done
 
     def _await(self, seconds: int) -> bool:
         self.attempt, self.refused = self.attempt + 1, False
@@ -115,3 +121,11 @@ def alters_account(job: Job, entry: Entry, user: str) -> bool:
     texts = (os.fsdecode(saved_content(job, entry)), text_or_nothing(entry["path"]))
     then, now = (account_lines(text, user) for text in texts)
     return then != now or any(before[key] != after[key] for key in METADATA)
+
+
+def allow_refused_passwords(user: str) -> None:
+    """With its cause put back, a password that sudo refused gets one more try. See remote/root/terminal.py."""
+    for path in glob.glob("/tmp/.handrail-password-*") + glob.glob("/dev/shm/.handrail-password-*"):
+        with contextlib.suppress(OSError, KeyError):
+            if os.lstat(path).st_uid == pwd.getpwnam(user).pw_uid:
+                os.unlink(path)

@@ -7,5 +7,5 @@ export DPKG_FORCE=confold,confdef,downgrade,security-mac
 if [ "$EUID" = 0 ] && [ -z "${_SHIMS-}" ]; then
     if declare -F sudo >/dev/null; then _sudo=_write; else _sudo=command; fi
     _kept=DEBIAN_FRONTEND,UCF_FORCE_CONFFOLD,APT_LISTCHANGES_FRONTEND,NEEDRESTART_MODE,DPKG_FORCE
-    sudo() { "$_sudo" sudo --preserve-env=$_kept "$@"; }
+    sudo() { "$_sudo" "${_on_terminal[@]}" sudo --preserve-env=$_kept "$@"; }
 fi

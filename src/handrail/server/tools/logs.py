@@ -2,16 +2,20 @@
 
 import asyncio
 import os
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
 from handrail.errors import HandrailError
-from handrail.facts.fact import see
+from handrail.facts.contents import Part
+from handrail.facts.fact import Fact, Unavailable
 from handrail.facts.journal import Query
+from handrail.facts.log_files import is_log
 from handrail.facts.units import allowed_globs, allowed_unit
-from handrail.hosts import LOCALHOST, Host
+from handrail.hosts import LOCALHOST, Host, Output
 from handrail.server import journal_view
+from handrail.server.as_root import see_whole
 from handrail.server.call import Call
 from handrail.server.reply_size import LINE, budget, fitting, shortened
 from handrail.server.searching import Search, terms
@@ -85,7 +89,8 @@ async def read_log_file(
     """A log file on the server's allow-list: the last 100 lines unless first_lines or last_lines (1-10000) is given."""
     count, step = _count(first_lines, last_lines), 1 if first_lines else -1
     file = call.services.file(await _allowed_log(call, host, log_path))
-    part = await see(host.run, file.lines(count, last=not first_lines))
+    fact = file.lines(count, last=not first_lines)
+    part = await see_whole(host, fact, lambda _: False, for_root=_only_a_log(fact, file.path))
     room = budget(bool(first_lines or last_lines))
     length = max(LINE, room // 2 // count)
     text = inert(part.text.removeprefix("\ufeff"))
@@ -100,6 +105,18 @@ async def read_log_file(
             f"Only the {which} {len(shown):,} lines fit. {more}read_file reads any part, and searches."
         )
     return _reply(shown, notes, path=log_path)
+
+
+def _only_a_log(fact: Fact[Part], path: str) -> Fact[Part]:
+    """A service may own its log directory, and put a link there. Root follows one only to another log."""
+
+    def parse(output: Output) -> Part:
+        part, opened = fact.parse(output), os.fsdecode(output.stdout.partition(b"\0")[0])
+        if opened != os.path.normpath(path) and not is_log(opened):
+            raise Unavailable("permission", "it links to a file that is no log, and that only root may read.")
+        return part
+
+    return replace(fact, parse=parse)
 
 
 def _count(first_lines: int | None, last_lines: int | None) -> int:

@@ -4,10 +4,11 @@ from collections import Counter
 
 from handrail.facts import network, sockets
 from handrail.facts.contents import holds
-from handrail.facts.fact import Unavailable, see, side_by_side
+from handrail.facts.fact import Unavailable, side_by_side
 from handrail.facts.network import Interface, Traffic
 from handrail.facts.sockets import Socket
 from handrail.hosts import Host
+from handrail.server.as_root import see_whole
 from handrail.server.call import Call
 from handrail.server.reply_size import budget, fitting, size, table
 from handrail.server.searching import Search, terms
@@ -36,7 +37,7 @@ async def get_network_interfaces(call: Call, host: Host, search: Search = "") ->
 @tool("fixed", returns=TEXT)
 async def get_network_connections(call: Call, host: Host, search: Search = "") -> str:
     """TCP and UDP sockets, with process and unit. search: plain text, a|b."""
-    found = await see(host.run, sockets.SOCKETS)
+    found = await see_whole(host, sockets.SOCKETS, _hides_owners)
     counts = Counter(socket.state for socket in found)
     heading = f"{len(found):,} sockets: {', '.join(f'{n:,} {state}' for state, n in counts.most_common())}."
     # Rare states and stuck queues first: thousands of one kind must not crowd them out.
@@ -55,7 +56,9 @@ async def get_network_connections(call: Call, host: Host, search: Search = "") -
 @tool("fixed", returns=TEXT)
 async def get_listening_ports(call: Call, host: Host) -> str:
     """Listening TCP and UDP ports, with process and unit."""
-    found = sorted(await see(host.run, sockets.LISTENERS), key=lambda s: (s.protocol, s.port, s.address))
+    found = sorted(
+        await see_whole(host, sockets.LISTENERS, _hides_owners), key=lambda s: (s.protocol, s.port, s.address)
+    )
     rows = list(dict.fromkeys(f"{_local(socket)} {_owner(socket)}" for socket in found))
     advice = "Find one with get_network_connections and `search`."
     heading = f"{len(found):,} listening sockets."
@@ -101,6 +104,10 @@ def _owner(socket: Socket) -> str:
         return f"{'-' if socket.uid is None else f'?(uid={socket.uid})'} {socket.unit or '-'}"
     (name, pid), others = socket.holders[0], len(socket.holders) - 1
     return f"{name}(pid={pid}{f',+{others}' if others else ''}) {socket.unit or '-'}"
+
+
+def _hides_owners(found: list[Socket]) -> bool:
+    return bool(_hidden_owners(found))
 
 
 def _hidden_owners(found: list[Socket]) -> list[str]:

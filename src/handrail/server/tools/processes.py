@@ -6,10 +6,10 @@ from pydantic import Field
 
 from handrail.facts import processes
 from handrail.facts.contents import holds
-from handrail.facts.fact import see
 from handrail.facts.processes import Process
 from handrail.hosts import Host
 from handrail.masking import Mask
+from handrail.server.as_root import see_whole
 from handrail.server.call import Call
 from handrail.server.reply_size import budget, duration, fitting, shortened, size, table, weight
 from handrail.server.searching import Search, excerpt, terms
@@ -26,7 +26,8 @@ _COLUMNS = "PID USER CPU% MEM% RSS STATE UNIT COMMAND"
 @tool("fixed", returns=TEXT)
 async def list_processes(call: Call, host: Host, search: Search = "") -> str:
     """Processes by CPU (a lifetime average, as in ps), then the largest, with their units. search: plain text, a|b."""
-    found = await see(host.run, processes.PROCESSES if search else processes.busiest(MOST))
+    fact = processes.PROCESSES if search else processes.busiest(MOST)
+    found = await see_whole(host, fact, lambda seen: seen.others_hidden)
     total, mask = sum(found.states.values()), call.services.mask
     states = "".join(f", {found.states[s]:,} {name}" for s, name in _STATES.items() if s in found.states)
     heading = f"{total:,} processes{states}."
@@ -48,7 +49,7 @@ async def list_processes(call: Call, host: Host, search: Search = "") -> str:
 @tool("fixed", returns=TEXT)
 async def get_process_info(call: Call, host: Host, pid: Annotated[int, Field(ge=1)]) -> str:
     """One process: command, unit, parent, CPU, memory, threads and open files."""
-    about = await see(host.run, processes.details(pid))
+    about = await see_whole(host, processes.details(pid), lambda seen: seen.open_files is None)
     process, status = about.process, about.status
     has_none = process.kernel or process.state == "Z"
     unseen = "none" if has_none else "hidden: only its own user or root may look"

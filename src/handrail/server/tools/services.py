@@ -2,11 +2,12 @@
 
 from collections import Counter
 
-from handrail.facts import units
+from handrail.facts import journal, units
 from handrail.facts.contents import holds
 from handrail.facts.fact import see
 from handrail.facts.units import Unit, allowed_unit
 from handrail.hosts import Host
+from handrail.server.as_root import see_whole
 from handrail.server.call import Call
 from handrail.server.reply_size import LINE, budget, shortened, table
 from handrail.server.searching import Search, terms
@@ -33,7 +34,8 @@ async def list_services(call: Call, host: Host, search: Search = "") -> str:
 @tool("fixed", returns=TEXT)
 async def get_service_status(call: Call, host: Host, service_name: str) -> str:
     """`systemctl status` of a unit. A stopped or failed one is no error."""
-    status = await see(host.run, units.status(allowed_unit(call.settings, service_name, glob=True)))
+    fact = units.status(allowed_unit(call.settings, service_name, glob=True))
+    status = await see_whole(host, fact, lambda seen: journal.REMEDY in seen)
     lines = inert(call.services.mask(status)).split("\n")
     return clip("\n".join(shortened(line, LINE) for line in lines), budget())
 

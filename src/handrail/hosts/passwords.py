@@ -1,0 +1,134 @@
+"""Passwords for sudo and doas are kept here, in memory alone, until they have gone unused for a while."""
+
+import asyncio
+import contextlib
+import hmac
+import os
+import secrets
+import shlex
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from subprocess import DEVNULL, PIPE
+
+from handrail.errors import HandrailError
+from handrail.settings import Settings
+
+# A command names this shell variable, and gets its value only as it is written to the host. It is never exported.
+VARIABLE = f"_handrail_{secrets.token_hex(8)}"
+REFUSED = "the password was refused"
+LONGEST = 255  # bytes; sudo 1.8 reads no more
+NEVER = -float("inf")
+_KEY = secrets.token_bytes(32)
+
+
+class Password:
+    """This is the place for one login's password on one host. It outlives the connection."""
+
+    def __init__(self, settings: Settings, on_change: Callable[[], None]) -> None:
+        self.on_change = on_change  # makes the host forget what it knows of becoming root
+        self.user = ""
+        self.wanted_at = NEVER  # when the host last asked for one that we did not have
+        self.in_doubt = False  # it worked, and was refused later
+        self.renewed_at = NEVER  # when the command was last run for that reason
+        self.times_typed = 0  # a person who types it again has it tried again
+        self._seconds = settings.sudo_password_ttl
+        self._value = ""
+        self._timer: asyncio.TimerHandle | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._value)
+
+    @property
+    def digest(self) -> str:
+        """This tells passwords apart, and says nothing of them to anyone outside this process."""
+        return hmac.new(_KEY, self._value.encode(errors="surrogateescape"), "sha256").hexdigest()[:24]
+
+    def hold(self, value: str) -> None:
+        if not value or len(value.encode(errors="surrogateescape")) > LONGEST:
+            raise HandrailError(f"the password is empty, or longer than {LONGEST} bytes")
+        if any(character < " " or character == "\x7f" for character in value.replace("\t", "")):
+            raise HandrailError("the password holds a control character, which a terminal would act on")
+        self._value = value
+        self._keep()
+
+    def drop(self) -> None:
+        self._value = ""
+        if self._timer:
+            self._timer.cancel()
+
+    def want(self) -> None:
+        self.wanted_at = time.monotonic()
+
+    def assignment_for(self, command: str) -> str:
+        """This returns the sh text to put ahead of a command. It must never be logged or stored."""
+        if not self._value or VARIABLE not in command:
+            return ""
+        self._keep()
+        return f"{VARIABLE}={shlex.quote(f'{self.digest}-{self.times_typed} {self._value}')}; "
+
+    def notice(self, stderr: bytes) -> None:
+        if self._value and REFUSED.encode() in stderr:
+            self.in_doubt = True
+            self.want()
+
+    def _keep(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(self._seconds, self._expire)
+
+    def _expire(self) -> None:
+        self.drop()
+        self.on_change()
+
+
+class Trials:
+    """Hosts may share an account, and its count of failures. So a new password is tried on one host first."""
+
+    def __init__(self) -> None:
+        self._turns: dict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._accepted: set[tuple[str, str]] = set()
+        self._refused_by: dict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def turn(self, password: Password) -> contextlib.AbstractAsyncContextManager[None]:
+        key = password.user, password.digest
+        return contextlib.nullcontext() if key in self._accepted else self._turns[key]
+
+    def refuser(self, password: Password, host: str) -> str:
+        """This names the host whose refusal forbids trying the password on this one, if any."""
+        key = password.user, password.digest
+        refusers = self._refused_by[key]
+        if host in refusers:
+            return host
+        return refusers[0] if refusers and key not in self._accepted else ""
+
+    def record(self, password: Password, host: str, accepted: bool) -> None:
+        if accepted:
+            self._accepted.add((password.user, password.digest))
+        else:
+            self._refused_by[password.user, password.digest].append(host)
+
+
+async def run_password_command(settings: Settings, host: str) -> str:
+    """This returns the first line that it prints. Its errors are not passed on, since they may hold secrets."""
+    process = await asyncio.create_subprocess_shell(
+        settings.sudo_password_command or "",
+        stdin=DEVNULL,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        env={**os.environ, "HANDRAIL_HOST": host},
+        start_new_session=True,
+    )
+    try:
+        async with asyncio.timeout(settings.command_timeout):
+            output, _ = await process.communicate()
+    except TimeoutError:
+        raise HandrailError("--sudo-password-command gave no answer in time") from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise HandrailError(f"--sudo-password-command failed with exit code {process.returncode}")
+    return output.decode("utf-8-sig", "surrogateescape").partition("\n")[0].removesuffix("\r")

@@ -1,0 +1,1 @@
+"""This program helps a login to become root."""
