@@ -12,15 +12,16 @@ PROGRAMS = {
     r"mysql\w*|mariadb[\w-]*|mariabackup|xtrabackup|7za?": r"-p",
     r"sshpass(?= *$)|mongo\w*|(?:docker|podman|buildah|skopeo|oc|az|registry) login|useradd|usermod": r"-p ?",
     r"redis-\w+|valkey-\w+": r"-a ",
-    r"ldap\w+|ds(?:conf|idm)": r"-w ?",
+    r"\w*ldap\w+|ds(?:conf|idm)": r"-w ?",
     r"ipmitool|sqlcmd|zip|unzip|mosquitto_[ps]ub|ssh-keygen": r"-P ?",
     r"openssl (?:enc|aes\S*)": r"-k ",
     r"curl": r"""(?:-[uU] ?|--(?:proxy-)?user[ =])["']?[^\s:]{0,80}:""",
+    r"lftp": r"""(?:-u ?|--user[ =])["']?[^\s,]{0,80},""",
     r"smbclient|rpcclient|net (?:ads|rpc)|samba-tool": r"""(?:-U ?|--user[ =])["']?[^\s%]{0,80}%""",
 }
 _PROGRAMS = [(re.compile(rf"\b(?:{name})(?![^ ])"), re.compile(lead)) for name, lead in PROGRAMS.items()]
 ANY_PROGRAM = re.compile(r"mysql|maria|xtrab|7z|sshpass|mongo|login|user[am]|redis|valkey|ldap|ds[ci]|ipmi|sqlcmd"
-    r"|zip|mosq|keygen|openssl|curl|smbc|rpcc|net [ar]|samba")  # fmt: skip
+    r"|zip|mosq|keygen|openssl|curl|lftp|smbc|rpcc|net [ar]|samba")  # fmt: skip
 COMMAND_END = re.compile(r".*(?:[|;]|&&) ")
 
 

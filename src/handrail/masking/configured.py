@@ -1,6 +1,7 @@
 """This module builds the mask that the settings call for."""
 
 import os
+from collections.abc import Iterable
 from functools import partial
 
 from handrail.masking import Mask, mask
@@ -16,8 +17,11 @@ SHORTEST_KEY = 12  # local model servers are given stand-ins such as `none` or `
 SHORTEST_SECRET = 4  # hiding a shorter one everywhere would wreck the text, and so spell it out
 
 
-def masker(settings: Settings) -> Mask:
-    """The mask hides what looks like a secret, and the server's own secrets wherever they stand."""
+def masker(settings: Settings, known: Iterable[str] = (), path: str = "") -> Mask:
+    """The mask hides what looks like a secret, and the server's own and the `known` ones wherever they stand.
+
+    `path` is the file that the text comes from, if it is one file's.
+    """
     if not settings.mask_secrets:
         return str
     auth = settings.auth
@@ -25,4 +29,5 @@ def masker(settings: Settings) -> Mask:
     own = [secret.get_secret_value() for secret in (settings.key_passphrase, *clients) if secret]
     keys = (os.environ.get(name, "").strip() for names in PROVIDER_KEYS.values() for name in names)
     own += (key for key in keys if len(key) >= SHORTEST_KEY)
-    return partial(mask, literals=[secret for secret in own if len(secret) >= SHORTEST_SECRET])
+    literals = [secret for secret in (*own, *known) if len(secret) >= SHORTEST_SECRET]
+    return partial(mask, literals=literals, path=path)

@@ -18,6 +18,7 @@ from handrail.execution.context import Context, Runtime
 from handrail.facts.contents import File
 from handrail.facts.protected_files import ProtectedFiles
 from handrail.hosts import Host
+from handrail.masking.configured import masker
 from handrail.server.access import Access, Caller
 from handrail.settings import Settings
 
@@ -36,7 +37,7 @@ class Services(Runtime):
 
     def file(self, path: str) -> File:
         """Tools read files through this, which protects every secret that this server holds."""
-        return File(path, self.protected_files, self.mask)
+        return File(path, self.protected_files, masker(self.settings, path=path))
 
 
 @dataclass
