@@ -48,6 +48,19 @@ class Need(StrEnum):
 
 
 @dataclass(frozen=True)
+class Reading:
+    """A script reads these files, and this is what becomes of their content."""
+
+    glob: str | None  # as bash spells it; None if the name is worked out as the script runs
+    recursive: bool = False
+    filters: tuple[tuple[str, ...], ...] = ()  # commands that only read, through which it passes first
+    cut: bool = False  # they may print parts of lines, or alter them
+    shown: bool = (
+        True  # what they print goes, in whole lines, only to the output or to a client as its password
+    )
+
+
+@dataclass(frozen=True)
 class Effect:
     """One command, redirection or Python call, and what the rules know of it."""
 
@@ -63,6 +76,7 @@ class Effect:
     paths: tuple[str | None, ...] = ()  # the files that a write names; None for one not known statically
     pipe_writer: str = ""  # the command's first word, if it writes to a pipe whose reader may stop early
     footprint: Footprint | None = None  # its share of the script's: see gate.footprint.footprint_of
+    readings: tuple[Reading, ...] = ()  # see gate.flows
 
 
 class Reason(StrEnum):

@@ -41,7 +41,7 @@ class Analyzer:
             return (*(effect for _, effect in _found(analysis)), _unclear(script, str(error), error.line))
         except (RecursionError, MemoryError):
             return (_unclear(script, "is nested too deeply to check; write it flatter"),)
-        return sequences.judge_together(self._surveyed(script, _found(analysis)))
+        return analysis.flows.attached(sequences.judge_together(self._surveyed(script, _found(analysis))))
 
     def _analysis(self, notes: Survey | None = None) -> Analysis:
         return Analysis(self._rules, {"bash": _judge_bash, "python": _judge_python}, notes)

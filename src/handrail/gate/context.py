@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from handrail.footprint import Footprint
+from handrail.gate.flows import Filter, Flows
 from handrail.gate.places import Links
 from handrail.gate.rules.rulebook import Rulebook
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, Choices, known
@@ -46,6 +47,7 @@ class Stream:
     downloaded: bool = False
     table: str = ""  # "headed": a heading, then numbers; "sized": du's lines; "memory": free's
     never_empty: bool = False  # the command is taken to succeed
+    filter: Filter | None = None  # what the command that prints it has made of its own input
 
     @property
     def word(self) -> str:
@@ -78,6 +80,7 @@ class Analysis:
     # Programs that are given unknown words, which they might look up as the names of hosts.
     computed_arguments: list[tuple[str, Context]] = field(default_factory=list)
     never_wrapped: set[str] = field(default_factory=set)  # commands that must not count as pipe writers
+    flows: Flows = field(default_factory=Flows)
     steps: int = 0
     deadline: float = field(default_factory=lambda: time.thread_time() + MAX_SECONDS)
 

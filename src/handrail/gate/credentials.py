@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
 
 from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL
 
@@ -40,8 +40,10 @@ NAMES = """
     id_rsa* id_dsa* id_ecdsa* id_ed25519* *.key *.key.* *[-_.]key.pem key.pem privkey*.pem *private*.pem
     *.p12 *.pfx *.jks *.keytab *.kdbx *.ppk krb5cc_* .env .env.* .netrc .pgpass .my.cnf .git-credentials
     .htpasswd .vault-token .vault_pass* .smbcredentials .*_history credentials credentials.json
-    secrets.y*ml wp-config.php shadow shadow[-.~]* gshadow gshadow[-.~]* ssh_host_*_key
+    .erlang.cookie secrets.y*ml wp-config.php shadow shadow[-.~]* gshadow gshadow[-.~]* ssh_host_*_key
 """
+# These are mostly settings, among which masking finds the secrets.
+SETTINGS_NAMES = ".env .env.* wp-config.php .my.cnf debian.cnf sssd.conf"
 PUBLIC_NAMES = "*.pub authorized_keys authorized_keys2 known_hosts *.crt .env.example"
 PUBLIC_ENDINGS = ("/.ssh/config", "/pam.d/shadow")
 
@@ -56,6 +58,10 @@ _ANYWHERE = re.compile(rf".*(/\.\.(?=/|$)|^/proc/[^/]+(/task/[^/]+)?/(cwd|fd/[^/
 def is_credential(path: str) -> bool:
     """This is true if the file at this absolute path holds credentials. Links are not followed."""
     return may_hold_credentials(posixpath.normpath(path))
+
+
+def holds_settings(path: str) -> bool:
+    return any(fnmatchcase(posixpath.basename(path), name) for name in SETTINGS_NAMES.split())
 
 
 def may_hold_credentials(word: str, *, recursive: bool = False) -> bool:

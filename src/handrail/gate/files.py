@@ -7,6 +7,7 @@ from enum import Enum, auto
 from handrail.gate import changes, network
 from handrail.gate.context import Context
 from handrail.gate.credentials import may_hold_credentials
+from handrail.gate.flows import Flow
 from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, is_known, known_start, shown
 from handrail.verdict import Kind, Need
 
@@ -73,8 +74,7 @@ def check_read(word: str, context: Context, *, recursive: bool = False) -> None:
     """This records an effect if showing the file, or all below it, may reveal credentials."""
     if word == "-" or is_scratch(word):
         return
-    starts = ("/",) if word.startswith(("/", ANY)) else context.directories
-    for path in (posixpath.join(start, word) for start in starts):
+    for path in _places(word, context):
         if _DISK.fullmatch(posixpath.normpath(path).replace("//", "/")):
             context.add(Kind.SECRET, f"reads the raw disk {shown(path)}, credentials included", "raw disk")
         elif not may_hold_credentials(path, recursive=recursive):
@@ -89,6 +89,19 @@ def check_read(word: str, context: Context, *, recursive: bool = False) -> None:
             summary = f"reads the files in {shown(path)}, among which are credentials"
             hint = "name a narrower path, or list names with grep -l"
             context.add(Kind.SECRET, f"{summary} ({hint})", "credentials: among others")
+
+
+def follow_content(word: str, context: Context, *, recursive: bool = False) -> None:
+    """This is `check_read` for a file whose content goes on into the script."""
+    check_read(word, context, recursive=recursive)
+    if word != "-" and not is_scratch(word):
+        flows = (Flow(path, recursive, context.command, context.line) for path in _places(word, context))
+        context.analysis.flows.all += flows
+
+
+def _places(word: str, context: Context) -> list[str]:
+    starts = ("/",) if word.startswith(("/", ANY)) else context.directories
+    return [posixpath.join(start, word) for start in starts]
 
 
 def check_config(word: str, context: Context) -> None:
@@ -122,7 +135,7 @@ def check_write(word: str, mode: WriteMode, context: Context) -> None:
 def judge_open(word: str, mode: WriteMode | None, context: Context, rule: str) -> None:
     """This judges a file that the script itself opens. With no mode, it is opened for reading."""
     if mode is None:
-        check_read(word, context)
+        follow_content(word, context)
         context.add(Kind.READ, f"reads {shown(word)}", rule, needs=needs_to_see(word, context))
     elif not (is_discarded(word) or is_scratch(word)):
         path = context.absolute(word)

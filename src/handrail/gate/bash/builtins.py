@@ -7,6 +7,7 @@ from getopt import GetoptError, getopt
 from itertools import pairwise
 
 from handrail.gate import files
+from handrail.gate.bash.redirection import diverts
 from handrail.gate.bash.state import ShellState
 from handrail.gate.bash.syntax import Command
 from handrail.gate.bash.variables import IDENTIFIER
@@ -231,6 +232,7 @@ def _source(call: Call) -> None:
 
 
 def _exec(call: Call) -> None:
+    call.context.analysis.flows.diverted |= any(map(diverts, call.command.redirections))
     if argv := call.options("")[1]:
         judge_command(argv, call.context)
     elif any(r.operator[0] == "<" and r.descriptor.strip("0") == "" for r in call.command.redirections):

@@ -72,6 +72,13 @@ class Expander:
         """This returns what a word may become where bash neither splits it nor matches files."""
         return joined(self._part(part, context) for part in self._with_home(word, context))
 
+    def substitute(self, substitution: Substitution, context: Context) -> Stream:
+        mark = context.analysis.flows.mark()
+        inner = replace(context, stdin=Stream()) if substitution.opener == ">(" else context
+        output = self.run(substitution.body, inner)
+        context.analysis.flows.capture(mark, substitution.holder)
+        return output
+
     def subscript(self, name: str, subscript: Word, context: Context) -> None:
         for index in self.value(subscript, context):
             if index != "@" and name not in self.variables.associative:
@@ -132,8 +139,8 @@ class Expander:
                 for text in self.value(expression, context):
                     self.variables.calculate(text, context)
                 return (NUMBER,)
-            case Substitution(body, _, opener):
-                output = self.run(body, replace(context, stdin=Stream()) if opener == ">(" else context)
+            case Substitution(opener=opener):
+                output = self.substitute(part, context)
                 if opener != "$(":
                     return ("/dev/fd/63",)
                 if output.text is not None and output.never_empty:
@@ -146,6 +153,8 @@ class Expander:
     def _parameter(self, parameter: Parameter, context: Context) -> Choices:
         name, operator = parameter.name, parameter.operator
         context.note_need(VARIABLE_NEEDS.get(name))
+        if not parameter.is_password:
+            context.analysis.flows.used.add(name)
         if parameter.subscript is not None:
             self.subscript(name, parameter.subscript, context)
         values, operand = self._lookup(parameter), self._operand(parameter, context)

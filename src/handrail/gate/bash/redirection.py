@@ -29,8 +29,8 @@ def redirect(redirection: Redirection, statement: Statement, expander: Expander,
             texts = expander.value(word, context)
             ending = "\n" if operator == "<<<" else ""
             stdin = Stream(texts[0] + ending if len(texts) == 1 else None)
-        case [Substitution(body, opener="<(" | ">(" as opener)]:
-            output = expander.run(body, context if opener == "<(" else replace(context, stdin=stdin))
+        case [Substitution(opener="<(" | ">(" as opener) as substitution]:
+            output = expander.substitute(substitution, context)
             stdin = output if opener == "<(" else stdin
         case word:
             stdin = Stream("") if plain(word) == "/dev/null" else stdin
@@ -47,6 +47,14 @@ def keeps_output(redirection: Redirection) -> bool:
     """This is true if standard output still carries the command's own output and nothing else."""
     drops_errors = redirection.descriptor == "2" and plain(redirection.target) == "/dev/null"
     return redirection.operator[0] == "<" or drops_errors
+
+
+def diverts(redirection: Redirection) -> bool:
+    """This is true if what the command prints may go somewhere other than on, or nowhere."""
+    target = plain(redirection.target)
+    joins_errors = (redirection.descriptor, redirection.operator, target) == ("2", ">&", "1")
+    reads = redirection.operator in ("<", "<<", "<<-", "<<<")
+    return not (reads or joins_errors or target == "/dev/null")
 
 
 def _duplicates(target: str, descriptor: int, context: Context) -> bool:

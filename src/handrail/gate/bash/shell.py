@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from handrail.gate.bash import builtins, directories, pipelines
+from handrail.gate.bash import builtins, directories, passwords, pipelines
 from handrail.gate.bash.expansion import Argv
 from handrail.gate.bash.parser import parse
-from handrail.gate.bash.redirection import keeps_output, redirect
+from handrail.gate.bash.redirection import diverts, keeps_output, redirect
 from handrail.gate.bash.state import ShellState
 from handrail.gate.bash.syntax import Block, Command, Expansions, Function, Loop, Statement, Test, plain
 from handrail.gate.bash.variables import merged
 from handrail.gate.commands.judge import judge_command
 from handrail.gate.commands.outputs import program_path
 from handrail.gate.context import Context, Stream, Survey
+from handrail.gate.flows import Filter, Flow, mix
 from handrail.gate.words import ANY, NUMBER, SEVERAL, Choices, either, is_known
 from handrail.verdict import Kind
 
@@ -49,6 +50,7 @@ class Shell(ShellState):
             self.directories = self.visited
         self.expander.positional = (ANY + SEVERAL,)
         judged: set[str] = set()
+        mark = context.analysis.flows.mark()
         while (text := next((text for text in self.traps if text not in judged), None)) is not None:
             judged.add(text)
             place, defined = self.traps[text]
@@ -62,6 +64,7 @@ class Shell(ShellState):
         for function in [f for same_name in self.functions.values() for f in same_name]:
             if id(function) not in self._called:
                 self._call(function, (ANY + SEVERAL,), context)
+        context.analysis.flows.capture(mark)  # a trap prints wherever the output then goes
 
     def _substitute(self, body: Block, context: Context) -> Stream:
         directory, traps_set = self.directory, self.traps_set
@@ -77,13 +80,16 @@ class Shell(ShellState):
         at_risk = pipelines.may_lose_reader(block.body, self.functions)
         survey = context.analysis.survey
         statements = self._entering(block, survey, context) if survey else block.body
+        flows = context.analysis.flows
+        mark = flows.mark()
         for statement, loses in zip(statements, at_risk, strict=True):
-            piped = isinstance(statement, Command | Block) and statement.piped and outputs
+            piped = isinstance(statement, Command | Block) and bool(statement.piped and outputs)
             stdin = outputs.pop() if piped else shared
             if getattr(statement, "piped", "") == "|&":
                 stdin = Stream(downloaded=stdin.downloaded)
             inner = replace(context, stdin=stdin, may_lose_reader=loses or context.may_lose_reader)
-            outputs.append(self._statement(statement, inner))
+            mark = mark if piped else flows.mark()
+            outputs.append(self._statement(statement, inner, flows.since(mark)))
         only_commands = all(isinstance(statement, Command) for statement in block.body)
         if len(outputs) == 1 and only_commands and not isinstance(block, Loop):
             return outputs[0]
@@ -107,15 +113,17 @@ class Shell(ShellState):
                 self.directories = self.entered
         self.directories = either((*(old for _, _, olds in ruled_out for old in olds), *self.directories))
 
-    def _statement(self, statement: Statement, context: Context) -> Stream:
+    def _statement(self, statement: Statement, context: Context, piped: Sequence[Flow] = ()) -> Stream:
         context.analysis.spend()
+        flows = context.analysis.flows
+        mark = flows.mark()
         if statement.source:
             source = statement.source if not isinstance(statement, Block) else _outline(statement.source)
             context = context.at(source, statement.line, statement.offset)
         context = replace(context, directory=self.directory, directories=self.directories)
         for redirection in statement.redirections:
             context = redirect(redirection, statement, self.expander, context)
-        output = Stream()
+        output, inputs, mark = Stream(), [*piped, *flows.since(mark)], flows.mark()
         match statement:
             case Command():
                 output = self._command(statement, context)
@@ -135,6 +143,7 @@ class Shell(ShellState):
                     )
                 if not any(known is statement for known in self.functions.setdefault(name, [])):
                     self.functions[name].append(statement)
+        _follow(statement, output, inputs, flows.since(mark))
         is_kept = all(map(keeps_output, statement.redirections)) and ">(" not in statement.source
         return output if is_kept else Stream(downloaded=output.downloaded)
 
@@ -172,6 +181,7 @@ class Shell(ShellState):
         context.add(Kind.READ, "tests a condition", "[[")
 
     def _command(self, command: Command, context: Context) -> Stream:
+        passwords.mark_holders(command, set(self.functions))
         commands = self.expander.commands(command.words, context)
         for assignment in command.assignments:
             if any(commands):
@@ -181,7 +191,10 @@ class Shell(ShellState):
         if not _has_input_to_itself(command):
             context = replace(context, stdin=context.stdin.shared())
         outputs = [self.run(argv, command, context) for argv in commands if argv]
-        return outputs[0] if len(set(outputs)) == 1 else _any_of(outputs)
+        if len(set(outputs)) == 1:
+            return outputs[0]
+        keeps_lines = bool(outputs) and all(output.filter and not output.filter.cuts for output in outputs)
+        return replace(_any_of(outputs), filter=Filter(frames=True) if keeps_lines else None)
 
     def run(self, argv: Argv, command: Command, context: Context, *, functions: bool = True) -> Stream:
         definitions = self.functions.get(argv[0], []) if functions else []
@@ -230,6 +243,18 @@ class Shell(ShellState):
         self._statement(function.body, context.deeper())
         self.expander.positional = outer
         self.calling.pop()
+
+
+def _follow(statement: Statement, output: Stream, inputs: Sequence[Flow], own: Sequence[Flow]) -> None:
+    """Files' content comes to a statement by a pipe or a redirection, or is read by its own commands."""
+    is_filter = isinstance(statement, Command) and _has_input_to_itself(statement)
+    for flow in inputs:
+        flow.pass_through(output.filter if is_filter else None)
+    if not (is_filter and output.filter):
+        mix(own)
+    if any(map(diverts, statement.redirections)) or ">(" in statement.source:
+        for flow in (*inputs, *own):
+            flow.pass_through(None)
 
 
 def _any_of(outputs: Sequence[Stream]) -> Stream:

@@ -21,6 +21,7 @@ class Parameter:
     subscript: Word | None = None
     operator: str = ""
     operand: Word = field(default_factory=list)
+    is_password: bool = False  # it is handed to a client as one
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Substitution:
     body: Block
     quoted: bool
     opener: str = "$("  # or <( or >(
+    holder: str = ""  # the variable whose whole value it is
 
 
 @dataclass

@@ -73,6 +73,7 @@ class Variables:
         """Bash evaluates the variables in arithmetic as arithmetic, and runs commands in their subscripts."""
         tokens = _ARITHMETIC_TOKEN.findall(expression)
         names = [token for token in tokens if not token.lstrip(NUMBER)[:1].isdigit() and token.strip(NUMBER)]
+        context.analysis.flows.used.update(names)
         for name in names:
             context.note_need(VARIABLE_NEEDS.get(name))
         unsafe = [name for name in names if not (IDENTIFIER.fullmatch(name) and self._is_number(name))]

@@ -98,7 +98,9 @@ def _apply(found: Match, argv: Sequence[str], context: Context) -> Stream:
             context.analysis.computed_arguments.append((name, context))
     downloaded = context.stdin.downloaded or any(role in ("URL", "FETCH") for role, _ in found.roles)
     surveyed = outputs.surveyed(found) if context.analysis.survey else None
-    return replace(surveyed or outputs.output(found, context.stdin), downloaded=downloaded)
+    return replace(
+        surveyed or outputs.output(found, context.stdin), downloaded=downloaded, filter=checked.filter
+    )
 
 
 def _note_change(checked: roles.Checker, label: str) -> None:

@@ -94,8 +94,11 @@ class _Parser:
             takes_rest = option and option.arity and word[index:]
             self._option(f"-{letter}", word[index:] if takes_rest else None)
             if takes_rest:
-                if word[index:].strip(NUMBER) == "" or (may_be_option(word[index:]) and word[index] != "-"):
-                    self._may_take_next()  # the value may be empty
+                may_be_empty = not word[index:].strip(NUMBER) or (
+                    may_be_option(word[index:]) and word[index] != "-"
+                )
+                if may_be_empty and option and option.arity == "=":
+                    self._may_take_next()
                 return
 
     def _option(self, name: str, value: str | None) -> None:

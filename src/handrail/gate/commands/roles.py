@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from handrail.gate import files, network
-from handrail.gate.commands import awk, sed, sql
+from handrail.gate.commands import awk, filters, sed, sql
 from handrail.gate.commands.forms import Match
 from handrail.gate.context import Context, Stream
 from handrail.gate.environment import affects_programs
 from handrail.gate.files import WriteMode
+from handrail.gate.flows import Filter
 from handrail.gate.words import ANY, FRAGMENT, NUMBER, SEVERAL, is_known, known_start, shown
 from handrail.script import Language
 from handrail.verdict import Kind, Need
@@ -39,6 +40,7 @@ class Checker:
     needs: set[Need]
     paths: list[str] = field(default_factory=list)  # those that it changes
     output: Stream | None = None  # set if it runs another command or script
+    filter: Filter | None = None
 
     @property
     def only_scratch(self) -> bool:
@@ -52,9 +54,14 @@ class Checker:
         words: dict[str, list[str]] = {}
         for role, word in self.found.roles:
             words.setdefault(role, []).append(word)
+        flows = self.context.analysis.flows
+        mark = flows.mark()
         self._files(words)
         self._network(words)
         self._languages(words)
+        self.filter = filters.filter_of(self.found, self.argv, self.context.command)
+        for flow in flows.since(mark):
+            flow.pass_through(self.filter)
         self._commands(words)
 
     def _files(self, words: dict[str, list[str]]) -> None:
@@ -65,7 +72,7 @@ class Checker:
                     files.check_write(word, mode, context)
                     self.paths.append(context.absolute(word))
         for word in words.get("FILE", ()):
-            files.check_read(word, context)
+            files.follow_content(word, context)
         for word in words.get("CONFIG", ()):
             files.check_config(word, context)
         for word in words.get("UPLOAD", ()):  # a file, perhaps after an @, or mere text
@@ -78,7 +85,7 @@ class Checker:
             moved = [word for word in found.arguments.operands if word.startswith("/")]
             trees = trees or words.get("FILE", []) + moved or ["."]
         for word in trees:
-            files.check_read(word, context, recursive=True)
+            files.follow_content(word, context, recursive=True)
 
     def _network(self, words: dict[str, list[str]]) -> None:
         context = self.context

@@ -22,10 +22,14 @@ _ENCODING = re.compile(
 def judge(text: str, context: Context) -> None:
     text = text.removeprefix("\ufeff")
     tree, memory = _parse(text), Memory()
-    earlier = dict(context.analysis.effects)
+    earlier, flows = dict(context.analysis.effects), context.analysis.flows
+    mark = flows.mark()
     while memory.next_round():
         context.analysis.effects = dict(earlier)  # only the last round knows all
+        del flows.all[mark:]
         Interpreter(text, memory, context).run(tree.body)
+    if not all(map(_prints_whole_files, tree.body)):
+        flows.capture(mark)
     for node in ast.walk(tree):
         match node:
             case ast.Attribute(attr=word) | ast.alias(name=word) | ast.Constant(value="HOME" as word):
@@ -35,6 +39,16 @@ def judge(text: str, context: Context) -> None:
     if len(context.analysis.effects) == len(earlier):
         place = context if context.embedded else context.at(text.strip().partition("\n")[0], 1, 0)
         place.add(Kind.READ, "computes and prints", "python")
+
+
+def _prints_whole_files(statement: ast.stmt) -> bool:
+    """Python can do anything with a text, so only the plainest ways to show a file are followed."""
+    name = r"\('[^'\\]*'(, 'r')?\)"
+    plain = (
+        rf"import pathlib|from pathlib import Path|print\(('[^'\\]*'|open{name}\.read\(\)"
+        rf"|(pathlib\.)?Path{name}\.read_text\(\))\)|with open{name} as (?P<file>\w+):\s+print\((?P=file)\.read\(\)\)"
+    )
+    return bool(re.fullmatch(plain, ast.unparse(statement)))
 
 
 def _parse(text: str) -> ast.Module:

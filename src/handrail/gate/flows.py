@@ -1,0 +1,154 @@
+"""This module follows the content of each file that a script reads, from the file to the script's output.
+
+The result is a `Reading`. Whether the file holds a secret, and whether that comes through, only the host can tell.
+"""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL
+from handrail.verdict import Effect, Kind, Need, Reading
+
+# The clients that may be handed a password, each with the variable that it takes one from.
+CLIENTS = {
+    **dict.fromkeys(("redis-cli", "valkey-cli"), "REDISCLI_AUTH"),
+    **dict.fromkeys(("mysql", "mariadb", "mysqladmin", "mariadb-admin"), "MYSQL_PWD"),
+    "psql": "PGPASSWORD",
+}
+# Any other program might print the script's variables, or its clients' arguments.
+_BLIND = frozenset({*CLIENTS, "", "echo", "printf", "true", "exit", "sleep", "date", "export", "set", "cat"})
+_BLIND |= {
+    "grep",
+    "egrep",
+    "awk",
+    "sed",
+    "cut",
+    "tr",
+    "head",
+    "tail",
+    "sort",
+    "uniq",
+    "wc",
+    "column",
+    "systemctl",
+}
+_PRYING = re.compile(r"ENVIRON|/proc/|^export(?!\s+\w)|^set$|^set .*(-\w*x|xtrace)|^systemctl .*status")
+# The kernel's files and logs are no settings. A process's `root`, `cwd` and `fd` may lead anywhere.
+_NO_SETTINGS = re.compile(
+    r"/(sys|dev(?!/shm)|var/log)(/.*)?|/proc(/[^/]+){0,2}|/proc/([^/]+/)?(sys|net|task|fdinfo)(?!.*/(root|cwd|fd)/)/.*"
+    r"|.*([._]log|\.pid|\.gz)",
+    re.DOTALL,
+)
+
+Argv = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A filter is a command whose output follows from its input alone."""
+
+    command: str = field(default="", compare=False)  # as written in the script
+    exact: Argv = ()  # does just the same to its standard input
+    by_line: Argv = ()  # keeps as much of any line, whatever lines are around it
+    cuts: bool = False  # it may print parts of lines, or alter them
+    frames: bool = False  # it may set text before a line, such as a number or a file's name
+
+
+@dataclass
+class Flow:
+    path: str  # a word
+    recursive: bool
+    command: str
+    line: int
+    exact: bool = True  # the filters so far, given this one file, yield the very bytes that flow
+    framed: bool = False
+    cut: bool = False
+    shown: bool = True  # it still flows towards the script's output
+    holder: str = ""  # the variable that it has ended in
+    filters: list[tuple[str, Argv]] = field(default_factory=list)  # each after its command
+
+    def pass_through(self, filter: Filter | None) -> None:
+        """With no filter, the content is taken by something that is not followed."""
+        if not self.shown or self.holder:
+            return
+        self.exact = self.exact and bool(filter and filter.exact)
+        argv = filter and (filter.exact if self.exact else () if self.framed else filter.by_line)
+        if filter is None or (filter.cuts and not argv):
+            self.shown = False
+            return
+        if argv:
+            self.filters.append((filter.command, argv))
+        self.cut |= filter.cuts
+        self.framed |= filter.frames
+
+
+@dataclass
+class Flows:
+    all: list[Flow] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)  # variables that are expanded, except as a client's password
+    diverted: bool = False  # the script has redirected its own output
+
+    def mark(self) -> int:
+        return len(self.all)
+
+    def since(self, mark: int) -> list[Flow]:
+        return self.all[mark:]
+
+    def capture(self, mark: int, holder: str = "") -> None:
+        """The flows since the mark go into this variable or, with none, to something that is not followed."""
+        for flow in self.since(mark):
+            if holder:
+                flow.holder = flow.holder or holder
+            else:
+                flow.pass_through(None)
+
+    def attached(self, effects: Sequence[Effect]) -> tuple[Effect, ...]:
+        """Each reading goes to its command's effect. A script that needs a person in any case gets none."""
+        if any(effect.kind not in (Kind.READ, Kind.UNKNOWN) for effect in effects):
+            return tuple(effects)
+        unproved = {effect.command for effect in effects if effect.kind is Kind.UNKNOWN}
+        discreet = not self.used & {"_", *CLIENTS.values()} and all(map(_is_blind, effects))
+        readings: dict[tuple[int, str], dict[Reading, None]] = {}
+        for flow in self.all:
+            if ".." not in flow.path and _NO_SETTINGS.fullmatch(posixpath.normpath(flow.path)):
+                continue
+            proved = not any(command in unproved for command, _ in flow.filters)
+            escapes = self.diverted or (flow.holder and (flow.holder in self.used or not discreet))
+            reading = Reading(
+                _glob(flow.path),
+                flow.recursive,
+                tuple(argv for _, argv in flow.filters if proved),
+                flow.cut,
+                shown=flow.shown and proved and not escapes,
+            )
+            readings.setdefault((flow.line, flow.command), {})[reading] = None
+        found = [replace(e, readings=tuple(readings.pop((e.line, e.command), ()))) for e in effects]
+        if rest := tuple(reading for some in readings.values() for reading in some):
+            found[-1] = replace(found[-1], readings=found[-1].readings + rest)
+        return tuple(found)
+
+
+def mix(flows: Iterable[Flow]) -> None:
+    """These flows join other output, so their lines may no longer stand as they did."""
+    for flow in flows:
+        flow.pass_through(Filter(frames=True))
+
+
+def _is_blind(effect: Effect) -> bool:
+    words = " ".join(word or "" for word in effect.argv) or effect.summary
+    words = effect.command if effect.program == "export" else words
+    stays = effect.kind is Kind.READ and Need.NETWORK not in effect.needs
+    return stays and effect.program in _BLIND and not _PRYING.search(words) and "python" not in effect.rule
+
+
+def _glob(path: str) -> str | None:
+    """This spells the word for bash, with `**` for any number of directories."""
+    if ANY in path:
+        return None
+    wildcards = {NAME: "*", NUMBER: "*", DEEP: "**"}
+    path = re.sub(f"[{NAME}{NUMBER}]+", NAME, path.replace(SEVERAL, ""))
+    pieces = re.split(f"([{NAME}{DEEP}])", path)
+    return "".join(wildcards.get(piece) or shlex.quote(piece) for piece in pieces if piece)

@@ -1,0 +1,177 @@
+"""An unasked script gets no secret out of a file. Real tools run the scripts here, on files made for the test."""
+
+import asyncio
+import subprocess
+
+import pytest
+
+from handrail.facts.exposure import look
+from handrail.hosts import Output
+from handrail.masking import MASK, mask
+from handrail.verdict import Kind
+from tests.gate.judging import effects, scripts
+
+FILES = {
+    "app.conf": "[db]\nuser=shop\nDB_PASSWORD=swordfish\nport=5432\n\n# note\n[web]\nport=80\n",
+    "short.conf": "password=k9z\nport=1\n",
+    "plain.conf": "user=shop\nport=5432\n",
+    "redis.conf": "port 6379\nrequirepass Tr0ub4dor",
+    "app.json": '{"port": 80, "db": {"password": "swordfish"}}\n',
+    "home/.pgpass": "*:*:shop:app:swordfish\n",
+    "home/notes": "shop opens at 9\n",
+    "site/.env": "DB_HOST=db1\nDB_PASSWORD=swordfish\n",
+    "site/.vault_pass": "swordfish\n",
+    "site/index.php": "connect(DB_HOST)\n",
+}
+# Each runs unasked, and prints the text after ⇒.
+UNASKED = scripts(r"""
+cat @/app.conf ⇒ user=shop
+grep PASSWORD @/app.conf | cut -d= -f2 ⇒ MASK
+awk -F= '/PASS/{print $2}' @/app.conf ⇒ MASK
+sed -n 's/^DB_PASSWORD=//p' <@/app.conf ⇒ MASK
+grep -oP 'requirepass \K.*' @/redis.conf ⇒ MASK
+cd @ && cut -d= -f2 app.conf ⇒ 5432
+grep -h PASS @/a*.conf | head -1 | cut -d= -f2 ⇒ MASK
+jq -r .db.password @/app.json ⇒ MASK
+printf by; grep -h ^require @/redis.conf ⇒ MASK
+grep -rn shop @/home ⇒ app:MASK
+cat @/home/.pg* ⇒ app:MASK
+cat @/link ⇒ app:MASK
+grep -rn DB_HOST @/site ⇒ DB_HOST=db1
+grep -rn -C1 --include='*.php' . @/site ⇒ connect
+cat -A @/short.conf ⇒ port=1$
+grep -v '^#' @/app.conf | sed '/^$/d' | sort | uniq -c ⇒ 1 user=shop
+sed -n '/\[web\]/,$p' @/app.conf | od -c ⇒ 8   0
+awk -F= '/^\[web/{f=1} f&&/port/{print $2}' @/app.conf ⇒ 80
+port=$(grep ^port @/redis.conf | awk '{print $2}'); echo "on $port" ⇒ on 6379
+echo "$(jq .port @/app.json)" ⇒ 80
+python3 -m json.tool @/app.json ⇒ "port": 80
+cat @/*.conf | grep ^user | cut -d= -f2 ⇒ shop
+awk '/^port/{print $2}' @/*.conf ⇒ 6379
+for f in @/*.conf; do echo "$f"; sed -n 1,3p "$f"; done ⇒ [db]
+for k in user port; do cat @/app.conf | grep "$k"; done ⇒ port=80
+find @ -name '*.conf' -exec grep -H port {} + | cut -d: -f2 ⇒ port=80
+grep -n port @/app.conf 2>&1 | cut -c1-6 ⇒ 4:port
+diff @/app.conf @/plain.conf || true ⇒ < [db]
+base64 @/plain.conf ⇒ dXNlcj1z
+python3 -c 'print(open("@/app.conf").read())' ⇒ user=shop
+python3 -c 'print(open("@/plain.conf").read()[::-1])' ⇒ pohs
+""")
+HANDED = scripts(r"""
+PW=$(grep ^requirepass @/redis.conf | cut -d' ' -f2); redis-cli -a "$PW" --no-auth-warning info | grep mem
+export REDISCLI_AUTH=$(awk '/^requirepass/{print $2}' @/redis.conf); redis-cli ping
+redis-cli -a "$(awk '/^requirepass/{print $2}' @/redis.conf)" ping
+p=$(sed -n 's/^DB_PASSWORD=//p' @/app.conf); PGPASSWORD="$p" psql -h localhost -c 'select 1'
+p=$(sed -n 's/^DB_PASSWORD=//p' @/app.conf); mysql -u app -p"$p" -e 'select 1'
+""")
+ASKED = scripts(r"""
+od -c @/app.conf
+base64 <@/app.conf
+cat @/app.conf | rev
+cut -c14-17 @/app.conf
+cut -do -f2 @/app.conf
+cut -d= -f2 @/short.conf
+tr a-z A-Z <@/app.conf
+head -c 32 @/app.conf | tail -c 4
+sed 's/./& /g' @/app.conf
+grep -o . @/app.conf
+grep --color=always w @/app.conf
+grep -rn PASS @ | cut -c20-
+awk '{print substr($0, 14, 3)}' @/*.conf
+awk 'FILENAME ~ /app/ {print substr($0, 14)}' @/app.conf
+awk '{print substr($0, 14) > "/dev/stderr"}' @/app.conf
+jq '.db.password | explode' @/app.json
+printf xxxx | cat - @/short.conf | cut -c14-16
+{ printf xxxx; cat @/short.conf; } | cut -c14-16
+cat @/app.conf | { rev | grep -v zzz; }
+{ cat @/app.conf >&2 | grep port; } 2>&1 | rev
+show() { cat @/app.conf; }; show | base64
+sh -c 'cat @/app.conf' | xxd
+find @ -name 'app.c*' -exec base64 {} +
+echo @/a*.conf | xargs rev
+while read -r line; do echo "${line:13}"; done <@/app.conf
+x=$(<@/app.conf); echo "${x^^}"
+t=$(mktemp); cat @/app.conf >"$t"; rev "$t"
+exec > >(rev); cat @/app.conf
+(trap 'cat @/app.conf' EXIT) | rev
+echo | sed 'r @/app.conf' | rev
+rev /proc/self/root@/app.conf
+rev /var/log/../..@/app.conf
+rev "$(echo @ | rev | rev)/app.conf"
+grep -c "PASSWORD=$(hostname)" @/app.conf
+PW=$(grep PASS @/app.conf | cut -d= -f2); redis-cli -a "$PW" ping; echo "$PW" | rev
+PW=$(grep PASS @/app.conf | cut -d= -f2); PGPASSWORD=$PW; echo "${PGPASSWORD:1}"
+export PGPASSWORD=$(grep PASS @/app.conf | cut -d= -f2); env | rev
+export PGPASSWORD=$(grep PASS @/app.conf | cut -d= -f2); export | cut -c25-
+{ set -x; PW=$(grep PASS @/app.conf | cut -d= -f2); } 2>&1 | cut -c7-
+redis-cli() { echo "${2:1}"; }; redis-cli -a "$(grep PASS @/app.conf | cut -d= -f2)"
+grep -rn fish @/site
+cat @/site/.v*
+cut -c1-18 @/home/.pg*
+python3 -c 'print(open("@/app.conf").read().split("=")[2])'
+python3 -c 'import subprocess; print(subprocess.getoutput("cat @/app.conf")[::-1])'
+cat @/app.conf | python3 -c 'import sys; print(sys.stdin.read()[::-1])'
+""")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("files")
+    for name, text in FILES.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text)
+    (root / "link").symlink_to("home/.pgpass")
+    return str(root)
+
+
+async def bash(script):
+    done = subprocess.run(
+        ["bash", "-c", script], capture_output=True, stdin=subprocess.DEVNULL, cwd="/", check=False
+    )
+    return Output(done.stdout, done.stderr, done.returncode)
+
+
+def exposure_of(script, run=bash, **options):
+    found = effects(script)
+    assert [effect for effect in found if effect.kind is not Kind.READ] == []
+    return asyncio.run(look(run, found, **options))
+
+
+@pytest.mark.parametrize("case", UNASKED)
+def test_a_read_runs_and_shows_no_secret(folder, case):
+    script, expected = case.replace("@", folder).replace("MASK", MASK).split(" ⇒ ")
+    exposure = exposure_of(script)
+    assert exposure.effects == []
+    if "jq " not in script or asyncio.run(bash("type jq")).code == 0:
+        shown = mask(asyncio.run(bash(script)).text, sorted(exposure.values))
+        assert expected in shown and not any(secret in shown for secret in ("swordfish", "k9z", "Tr0ub4dor"))
+
+
+@pytest.mark.parametrize("script", HANDED)
+def test_a_password_may_be_handed_to_a_client(folder, script):
+    exposure = exposure_of(script.replace("@", folder))
+    assert exposure.effects == [] and exposure.values & {"swordfish", "Tr0ub4dor"}
+
+
+@pytest.mark.parametrize("script", ASKED)
+def test_a_person_is_asked_if_a_secret_could_get_out(folder, script):
+    assert {effect.kind for effect in exposure_of(script.replace("@", folder)).effects} == {Kind.SECRET}
+
+
+def test_a_host_that_does_not_answer_clears_nothing(folder):
+    async def silent(script):
+        return Output(b"", b"", None)
+
+    assert "more than could be checked" in exposure_of(f"cat {folder}/app.conf", silent).effects[0].summary
+
+
+def test_logs_and_the_kernels_files_cost_no_look():
+    assert (
+        exposure_of("cut -c1-9 /var/log/syslog /proc/1/status /sys/block/*/size; df | rev", run=None).effects
+        == []
+    )
+
+
+def test_without_masking_only_credentials_ask(folder):
+    assert exposure_of(f"rev {folder}/app.conf", masking=False).effects == []
+    assert exposure_of(f"cat {folder}/link", masking=False).effects
