@@ -1,5 +1,6 @@
 """read_file, read_log_file and the listings, on a real host."""
 
+import gzip
 import json
 import re
 
@@ -21,6 +22,24 @@ def test_a_small_file_comes_back_as_it_is(client, put):
     assert read(client, put("/srv/bytes", b"caf\xe9 \0\x1b[31m\n")) == "caf\\xe9 \\x00\\x1b[31m\n"
     assert "MemTotal" in read(client, "/proc/meminfo")
     assert read(client, "/proc/meminfo", start_line=2, end_line=2).startswith("MemFree")
+
+
+def test_a_compressed_log_is_read_and_searched(client, put):
+    lines = (f"{n} {'timeout password=swordfish' if n % 100 == 0 else 'ok'}\n" for n in range(1, 5001))
+    log = "".join(lines).encode()
+    path = put("/var/log/old.log.2.gz", gzip.compress(log))
+    assert read(client, path, search="timeout").count(f"timeout password={MASK}") == 50
+    assert read(client, path, start_line=1000, end_line=1001) == f"1000 timeout password={MASK}\n1001 ok\n"
+    assert read(client, path, start_line=2, end_line=2) == "2 ok\n"
+    assert read(client, path).startswith("1 ok\n")
+    for name, content, said in [
+        ("cut.gz", gzip.compress(log)[:2000], "unexpected end of file"),
+        ("etc.tar.gz", gzip.compress(log), "an archive"),
+        (".netrc.gz", gzip.compress(log), "credentials"),
+    ]:
+        assert said in client.error(
+            "read_file", host="web1", path=put(f"/srv/{name}", content), search="absent"
+        )
 
 
 def test_any_name_is_only_a_name(client, host, put):

@@ -1,11 +1,13 @@
 """This module reads parts of a file, and masks each with the lines around it, so that none evades the mask."""
 
+import posixpath
 import re
 import secrets
 import shlex
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from handrail.facts.fact import Fact, Runner, Unavailable, see
 from handrail.facts.protected_files import ProtectedFiles
@@ -13,8 +15,12 @@ from handrail.hosts import Output
 from handrail.masking import CONTEXT_LINES
 from handrail.text import decode
 
+T = TypeVar("T")
+
 CONTEXT_BYTES = 32 << 10  # read after a part, for the mask alone
 MAX_BYTES = 16 << 20  # in one answer of a host
+MAX_UNPACKED = 1 << 30  # bytes of a compressed file's content
+_UNPACKERS = {".gz": "gzip", ".xz": "xz", ".bz2": "bzip2", ".zst": "zstd", ".lz4": "lz4"}
 _BEFORE_BYTES = 256 << 10
 _UNSAFE_END = 8 << 10  # characters before a cut, where a secret may have lost what gives it away
 _NUMBERED = re.compile(r"^(\d+)[:-](.*)\n", re.MULTILINE)
@@ -44,19 +50,27 @@ class File:
                 )
             return self._part(b"", output.stdout, size + CONTEXT_BYTES)
 
-        return self.protected.reading(self.path, f"exec head -c {most + 1}", parse, most + 1)
+        return self._reading(f"exec head -c {most + 1}", parse, most + 1)
 
     def from_line(self, line: int, size: int) -> Fact[Part]:
-        """This reads at least `size` bytes. `head` leaves a file's offset just after the last line that it prints."""
+        """This reads at least `size` bytes.
+
+        `head` leaves a file's offset just after the last line that it prints, and `sed -u` does so for a pipe.
+        """
         marker, size = secrets.token_hex(12), size + CONTEXT_BYTES
         before = f"head -n {line - 1} | tail -c {_BEFORE_BYTES} | tail -n {CONTEXT_LINES}; "
+        count = min(line - 1, CONTEXT_LINES)
+        if self._unpacker:
+            before = f"sed -u {count}q | tail -c {_BEFORE_BYTES}; "
 
         def parse(output: Output) -> Part:
             context, _, data = output.stdout.partition(marker.encode())
             return self._part(context, data, size)
 
         reader = f"{before if line > 1 else ''}printf {marker}; exec head -c {size + 1}"
-        return self.protected.reading(self.path, reader, parse, _BEFORE_BYTES + size + 100)
+        if self._unpacker:
+            reader = f"tail -n +{line - count} | {{ {reader}; }}"
+        return self._reading(reader, parse, _BEFORE_BYTES + size + 100)
 
     def lines(self, count: int, last: bool) -> Fact[Part]:
         """This reads the first or last lines. `more` tells that they are so long that some are left out."""
@@ -71,7 +85,7 @@ class File:
             return Part("\n".join(lines[-count:] if last else lines[:count]), cut and len(lines) <= count)
 
         reader = f"{end} -n {count + CONTEXT_LINES} | {end} -c {MAX_BYTES // 4}"
-        return self.protected.reading(self.path, reader, parse, MAX_BYTES)
+        return self._reading(reader, parse, MAX_BYTES)
 
     async def search(
         self, run: Runner, terms: Sequence[str], first: int, last: int | None, seconds: float
@@ -118,7 +132,23 @@ class File:
             f"head -c {size}",
         ]
         # grep holds a whole line in memory, and a file can have one of many gigabytes.
-        return self.protected.reading(self.path, f"ulimit -v 500000 2>&-; {' | '.join(stages)}", parse, size)
+        return self._reading(f"ulimit -v 500000 2>&-; {' | '.join(stages)}", parse, size)
+
+    @property
+    def _unpacker(self) -> str | None:
+        return _UNPACKERS.get(posixpath.splitext(self.path)[1])
+
+    def _reading(self, reader: str, parse: Callable[[Output], T], limit: int) -> Fact[T]:
+        """The reader gets a compressed file unpacked. Whatever is said on stderr fails the read."""
+        if program := self._unpacker:
+            inner = posixpath.splitext(self.path)[0]
+            if inner.endswith((".tar", ".cpio", ".img")) or self.protected.refuses(inner):
+                raise Unavailable("permission", "it is an archive, or may hold credentials.", self.path)
+            too_large = f"it unpacks to more than {MAX_UNPACKED >> 20:,} MB. Use zgrep in run_command"
+            reader = f"""command -v {program} >/dev/null || {{ echo "{program} is not installed" >&2; exit 1; }}
+(ulimit -v 500000 2>&-; exec {program} -dc) |
+{{ head -c {MAX_UNPACKED} 2>&- && [ "$(head -c 1 | wc -c)" != 0 ] && echo "{too_large}" >&2; }} | {{ {reader}; }}"""
+        return self.protected.reading(self.path, reader, parse, limit)
 
     def _part(self, before: bytes, data: bytes, size: int) -> Part:
         masked = self.mask(decode(before + data[:size]))

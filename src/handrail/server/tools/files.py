@@ -28,7 +28,7 @@ async def read_file(
     start_column: Position | None = None,
     search: Search = "",
 ) -> str:
-    """A file, secrets masked: 10 KB of it, or 60 KB with end_line. For any size, give a line range (from 1)
+    """A file (even .gz), secrets masked: 10 KB of it, or 60 KB with end_line. For any size, give a line range (from 1)
     or search (plain text, a|b), which returns numbered lines."""
     first, column = start_line or 1, start_column or 1
     if end_line and end_line < first:
