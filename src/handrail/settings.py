@@ -68,6 +68,10 @@ class Gatekeeper(Group):
         None, pattern=r"^[\d.eE+-]+:[\d.eE+-]+$", description="IN:OUT token prices, for `handrail eval`."
     )
     check_reads: bool = Field(False, description="Send proved reads to the model as well.")
+    policy: Literal["refuse", "ask"] = Field(
+        "refuse",
+        description="What becomes of a change that is judged POLICY, such as installing a package file.",
+    )
     rule_paths: str = Field("", description="Comma-separated rule files, or directories of them, to add.")
     openai: OpenAI = OpenAI()
     openrouter: OpenRouter = OpenRouter()

@@ -86,6 +86,7 @@ class Reason(StrEnum):
     WRITES_MASK = "writes-mask"
     MODEL_OBJECTS = "model-objects"
 
+    AGAINST_POLICY = "against-policy"
     CHANGES = "changes"
     CREDENTIALS = "credentials"
     UNPROVED = "unproved"

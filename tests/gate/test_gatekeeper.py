@@ -54,6 +54,20 @@ def test_any_doubt_about_the_server_or_the_host_asks_a_person(doubt):
     assert decide(change, Circumstances(disposable=True, **doubt)).asks != ("no_sandbox" in doubt)
 
 
+def test_the_policy_may_be_left_to_a_person():
+    lenient = Gatekeeper(Settings(gatekeeper={"policy": "ask"}))
+    install = Script("dnf install -y /srv/app.rpm", readonly=False)
+    assert judge(install).status is Status.POLICY
+    review = asyncio.run(lenient.review(install))
+    verdict = verdict_on(review, Circumstances(disposable=True))
+    assert asks(verdict) and "against the usual policy: installs /srv/app.rpm" in verdict.warning
+    assert asyncio.run(lenient.judge(Script(install.text))).status is Status.MODIFIES_SYSTEM
+    worse = Script(f"{install.text}; rm -rf /etc", readonly=False)
+    assert asyncio.run(lenient.judge(worse)).status is Status.DANGEROUS
+    objection = Review(CHANGE, (), Opinion(Status.POLICY), policy_asks=True)
+    assert decide(objection, Circumstances(disposable=True)).asks
+
+
 def test_nothing_else_runs_unasked():
     """Every mix of effects, claim, opinion and setting."""
     mixes = [mix for size in range(3) for mix in itertools.permutations(Kind, size)]

@@ -24,6 +24,7 @@ class Review:
     script: Script
     effects: tuple[Effect, ...]
     opinion: Opinion | ModelError | None = None
+    policy_asks: bool = False  # the administrator has a person judge what is against the policy
 
     def having(self, *kinds: Kind) -> list[Effect]:
         return [effect for effect in self.effects if effect.kind in kinds]
@@ -31,7 +32,8 @@ class Review:
     @property
     def forbidden(self) -> Kind | None:
         """This is the strictest kind of effect in the script that no person is asked about."""
-        kinds = (kind for kind in REFUSALS if self.script.readonly or kind is not Kind.WRITE)
+        askable = (Kind.WRITE, Kind.POLICY) if self.policy_asks else (Kind.WRITE,)
+        kinds = (kind for kind in REFUSALS if self.script.readonly or kind not in askable)
         return next((kind for kind in kinds if self.having(kind)), None)
 
 
@@ -52,8 +54,11 @@ def decide(review: Review, given: Circumstances) -> Reason:
         return Reason.FORBIDDEN
     if changes and contains_mask(review.script.text):
         return Reason.WRITES_MASK
-    if isinstance(opinion, Opinion) and opinion.status is not Status.OK:
+    objection = opinion.status if isinstance(opinion, Opinion) else Status.OK
+    if objection is not Status.OK and not (objection is Status.POLICY and review.policy_asks):
         return Reason.MODEL_OBJECTS
+    if objection is Status.POLICY or review.having(Kind.POLICY):
+        return Reason.AGAINST_POLICY
     if changes and not given.disposable:
         return Reason.CHANGES
     if not changes and review.having(Kind.SECRET):

@@ -26,7 +26,13 @@ def verdict_on(review: Review, given: Circumstances) -> Verdict:
     reason, effects, opinion = decide(review, given), review.effects, review.opinion
     match reason:
         case Reason.FORBIDDEN if kind := review.forbidden:
-            return _refusal(reason, REFUSALS[kind], _name(review.having(kind)), effects)
+            may_be_asked = kind is Kind.POLICY and review.policy_asks  # but only as a change
+            return _refusal(
+                reason,
+                Status.MODIFIES_SYSTEM if may_be_asked else REFUSALS[kind],
+                _name(review.having(kind)),
+                effects,
+            )
         case Reason.MODEL_OBJECTS if isinstance(opinion, Opinion):
             detail = excerpt(opinion.detail, 400) or "no reason given"
             return _refusal(reason, opinion.status, f"The gatekeeper model objects: {detail}", effects)
@@ -55,6 +61,7 @@ def excerpt(text: str, limit: int) -> str:
 def _why(review: Review, reason: Reason) -> str:
     unknown = review.having(Kind.UNKNOWN)
     return {
+        Reason.AGAINST_POLICY: "This server asks about what others refuse.",
         Reason.CHANGES: "It may change the host.",
         Reason.CREDENTIALS: f"It reads credentials.\n{_name(review.having(Kind.SECRET))}",
         Reason.UNPROVED: f"The rules cannot prove that it only reads; common commands run unasked.\n{_name(unknown)}",
@@ -74,6 +81,13 @@ def _warnings(review: Review, given: Circumstances, reason: Reason) -> list[str]
     elif review.opinion and reason is Reason.UNPROVED:
         warnings.append(
             "The gatekeeper model may not have seen all of this script: it is long, or holds a secret."
+        )
+    if reason is Reason.AGAINST_POLICY:
+        breaches = [effect.summary for effect in review.having(Kind.POLICY)]
+        if isinstance(review.opinion, Opinion) and review.opinion.status is Status.POLICY:
+            breaches.append(f"the gatekeeper model says: {review.opinion.detail}")
+        warnings.append(
+            f"This is against the usual policy: {excerpt('; '.join(dict.fromkeys(breaches)), 600)}."
         )
     if given.own_file:
         warnings.append(f"It names {given.own_file}, which is this server's own.")

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,17 +42,17 @@ class Gatekeeper:
     async def review(self, script: Script) -> Review:
         """The model is asked only about what the rules neither refuse nor, unless so configured, prove."""
         effects = await asyncio.get_running_loop().run_in_executor(self._thread, self._effects, script)
-        by_rules = Review(script, effects)
+        by_rules = Review(script, effects, policy_asks=self._settings.gatekeeper.policy == "ask")
         plain_read = script.readonly and all(effect.kind is Kind.READ for effect in effects)
         wanted = self._settings.gatekeeper.check_reads or not plain_read
         if not (self.model and wanted) or decide(by_rules, self._usual).refuses:
             return by_rules
-        if_ok = decide(Review(script, effects, Opinion(Status.OK)), self._usual)
+        if_ok = decide(replace(by_rules, opinion=Opinion(Status.OK)), self._usual)
         try:
-            return Review(script, effects, await self.model.review(script, person_approves=if_ok.asks))
+            return replace(by_rules, opinion=await self.model.review(script, person_approves=if_ok.asks))
         except ModelError as error:
             log.warning("The gatekeeper model %s gave no verdict: %s", self.model.name, error)
-            return Review(script, effects, error)
+            return replace(by_rules, opinion=error)
 
     async def judge(self, script: Script) -> Verdict:
         """This gives the verdict for an ordinary host."""

@@ -46,7 +46,8 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     script = Script(_text(args), "python" if is_python else "bash", readonly=not args.changes)
     analyzer = Analyzer([Path(path).expanduser() for path in listed(settings.gatekeeper.rule_paths)])
     effects = analyzer.effects(script)
-    verdict = verdict_on(Review(script, effects), Circumstances(settings.always_confirm_scripts))
+    review = Review(script, effects, policy_asks=settings.gatekeeper.policy == "ask")
+    verdict = verdict_on(review, Circumstances(settings.always_confirm_scripts))
     if args.json:
         report = {"status": verdict.status, "outcome": _outcome(verdict), "feedback": verdict.feedback}
         print(json.dumps(report | {"effects": list(map(asdict, effects))}, indent=2, default=sorted))

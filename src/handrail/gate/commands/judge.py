@@ -14,6 +14,7 @@ from handrail.gate.words import ANY, SEVERAL, shown
 from handrail.verdict import Kind, Need
 
 _STRICTNESS = list(Kind)
+_DOWNLOADS = ("URL", "FETCH")
 
 
 def judge_command(argv: Sequence[str], context: Context) -> Stream:
@@ -21,7 +22,7 @@ def judge_command(argv: Sequence[str], context: Context) -> Stream:
     context.analysis.spend(2 + len(argv) // 8)
     rules = _rules_for(argv, context)
     if not rules:
-        return Stream()
+        return Stream(downloaded=context.stdin.downloaded)
     name = posixpath.basename(argv[0])
     if any(_asks_for_help(argv, rule) for rule in rules):
         context.add(Kind.READ, f"shows the help or version of {name}", f"{name}: help", argv=argv)
@@ -29,12 +30,23 @@ def judge_command(argv: Sequence[str], context: Context) -> Stream:
     if rules[-1].style == "find":
         return find.judge(argv, rules[-1], context, judge_command)
     parsed = [options.parse(argv[1:], rule) for rule in rules]
+    if context.stdin.downloaded and any(map(_runs_its_input, rules, parsed)):
+        context.add(Kind.POLICY, "runs a script that it downloads", "downloaded script", argv=argv)
+        return Stream()
     if matches := list(filter(None, map(forms.match, rules, parsed))):
         return _apply(max(matches, key=lambda found: _STRICTNESS.index(found.form.kind)), argv, context)
     summary = _not_understood(name, rules[0], parsed[0])
     footprint = reach.of_command(argv, rules, None, summary, context)
     context.add(Kind.UNKNOWN, summary, name, argv=argv, footprint=footprint)
-    return Stream()
+    fetches = any(slot.role in _DOWNLOADS for rule in rules for form in rule.forms for slot in form.slots)
+    return Stream(downloaded=fetches or context.stdin.downloaded)
+
+
+def _runs_its_input(rule: Rule, arguments: options.Arguments) -> bool:
+    """An interpreter runs its input unless it is given code or a file, whatever its other options."""
+    is_interpreter = any("stdin" in form.tags for form in rule.forms)
+    names_file = arguments.operands[:1] not in ([], ["-"], ["/dev/stdin"]) and not arguments.has("-s")
+    return is_interpreter and not (names_file or arguments.has("-c", "-m", "-n", "-V"))
 
 
 def _rules_for(argv: Sequence[str], context: Context) -> list[Rule]:
@@ -96,7 +108,7 @@ def _apply(found: Match, argv: Sequence[str], context: Context) -> Stream:
         reads_files = any(slot.role in ("FILE", "TREE") for slot in form.slots)
         if not (rule.tame or reads_files) and any(ANY in word for word in argv):
             context.analysis.computed_arguments.append((name, context))
-    downloaded = context.stdin.downloaded or any(role in ("URL", "FETCH") for role, _ in found.roles)
+    downloaded = context.stdin.downloaded or any(role in _DOWNLOADS for role, _ in found.roles)
     surveyed = outputs.surveyed(found) if context.analysis.survey else None
     return replace(
         surveyed or outputs.output(found, context.stdin), downloaded=downloaded, filter=checked.filter

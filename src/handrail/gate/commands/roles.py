@@ -215,10 +215,6 @@ class Checker:
 
     def _script_from_input(self, context: Context) -> None:
         is_python, text = self.found.rule.names[0].startswith("python"), context.stdin.text
-        if context.stdin.downloaded:
-            context.add(Kind.POLICY, "runs a script that it downloads", "downloaded script", argv=self.argv)
-            self.output = Stream()
-            return
         self._script("PYTHON" if is_python else "SHELL", ANY if text is None else text, context)
         if text and not is_python:
             summary = (
