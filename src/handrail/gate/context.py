@@ -6,12 +6,13 @@ import posixpath
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 from handrail.footprint import Footprint
 from handrail.gate.flows import Filter, Flows
 from handrail.gate.places import Links
 from handrail.gate.rules.rulebook import Rulebook
-from handrail.gate.words import ANY, FRAGMENT, NUMBER, Choices, known
+from handrail.gate.words import ANY, FRAGMENT, LABEL, NUMBER, Choices, known
 from handrail.script import Language
 from handrail.verdict import Effect, Kind, Need
 
@@ -38,6 +39,14 @@ def check_nesting(depth: int) -> None:
         raise UnreadableError(f"is nested more than {MAX_NESTING} levels deep; write it flatter")
 
 
+class Heading(Enum):
+    """This says where a table's heading may stand among its rows."""
+
+    FIRST = auto()
+    BEFORE_ROWS = auto()  # first, and never alone
+    ANYWHERE = auto()
+
+
 @dataclass(frozen=True)
 class Stream:
     """A stream is what is known of the text that passes through a pipe."""
@@ -45,7 +54,8 @@ class Stream:
     text: str | None = None  # all of it, as a word
     lines: Choices = (ANY,)  # each line is one of these
     downloaded: bool = False
-    table: str = ""  # "headed": a heading, then numbers; "sized": du's lines; "memory": free's
+    row: str = ""  # the shape of each line, if they are a table's: see commands.rows
+    heading: Heading | None = None
     never_empty: bool = False  # the command is taken to succeed
     filter: Filter | None = None  # what the command that prints it has made of its own input
 
@@ -55,7 +65,8 @@ class Stream:
 
     def shared(self) -> Stream:
         """When several commands share this input, any one of them may get only a part of it."""
-        return self if self.text == "" else replace(self, text=None, table="")
+        lines = (FRAGMENT,) if LABEL in self.lines else self.lines
+        return self if self.text == "" else replace(self, text=None, lines=lines, row="")
 
 
 NUMBERS = Stream(lines=(NUMBER,))

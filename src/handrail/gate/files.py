@@ -8,7 +8,7 @@ from handrail.gate import changes, network
 from handrail.gate.context import Context
 from handrail.gate.credentials import may_hold_credentials
 from handrail.gate.flows import Flow
-from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, is_known, known_start, shown
+from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, as_names, is_known, known_start, shown
 from handrail.verdict import Kind, Need
 
 SYSTEM_BIN = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
@@ -101,7 +101,7 @@ def follow_content(word: str, context: Context, *, recursive: bool = False) -> N
 
 def _places(word: str, context: Context) -> list[str]:
     starts = ("/",) if word.startswith(("/", ANY)) else context.directories
-    return [posixpath.join(start, word) for start in starts]
+    return [posixpath.join(start, as_names(word)) for start in starts]
 
 
 def check_config(word: str, context: Context) -> None:

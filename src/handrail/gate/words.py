@@ -17,7 +17,10 @@ DEEP = "\3"  # as NAME, across any number of directories
 SEVERAL = "\4"  # ends a word that stands for any number of such words, or none
 FRAGMENT = NAME * 2  # a piece of a file's name, split off at a blank or listed without its directory
 SCRATCH = f"/{ANY}\5"  # the whole path of a file that mktemp has made; anything built from it is unknown
-LABEL = f"_{NUMBER}"  # a word that is no option, path or number: a container's ID, a kernel's release
+LABEL = (
+    f"_{NUMBER}"  # names that only root chooses, and so no options or paths: of accounts, units, containers
+)
+ONE_LABEL = f"{LABEL}_"  # exactly one such name
 # Only a survey makes these two. They pass for known text, and become wildcards in its globs.
 STAMP = "70315926481537"  # part of a name, with no blank or slash: a date, a process ID
 TEMPORARY = f"/mktemp-{STAMP}/{STAMP}"  # whatever mktemp has made
@@ -53,10 +56,15 @@ def may_be_option(word: str) -> bool:
 
 def shown(word: str) -> str:
     """This returns the word as a person should see it."""
-    word = word.replace(SCRATCH, "a temporary file").replace(LABEL, ANY)
+    word = word.replace(SCRATCH, "a temporary file").replace(ONE_LABEL, ANY).replace(LABEL, ANY)
     word = word.replace(TEMPORARY, "a temporary file").replace(STAMP, ANY)
     word = word.replace(SEVERAL, "").replace(FRAGMENT, ANY).replace(NAME, "*").replace(DEEP, "**")
     return MARK.sub("…", word)
+
+
+def as_names(word: str) -> str:
+    """In a path, a label may be the name of any file."""
+    return word.replace(ONE_LABEL, NAME).replace(LABEL, NAME)
 
 
 def either(words: Iterable[str]) -> Choices:

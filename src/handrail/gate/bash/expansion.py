@@ -19,6 +19,7 @@ from handrail.gate.words import (
     MAX_PATTERN,
     NAME,
     NUMBER,
+    ONE_LABEL,
     SCRATCH,
     SEVERAL,
     STAMP,
@@ -65,8 +66,14 @@ class Expander:
 
     def items(self, words: Sequence[Word], context: Context) -> Choices:
         """This returns each single argument that the words may become."""
-        arguments = (a for word in words for choice in self._arguments(word, context) for a in choice)
-        return either(argument.replace(SEVERAL, "") for argument in arguments)
+        items = []
+        for word in words:
+            is_split = not any(isinstance(part, Arithmetic) or part.quoted for part in word)
+            for argument in chain.from_iterable(self._arguments(word, context)):
+                items.append(
+                    ONE_LABEL if is_split and argument == LABEL + SEVERAL else argument.replace(SEVERAL, "")
+                )
+        return either(items)
 
     def value(self, word: Word, context: Context) -> Choices:
         """This returns what a word may become where bash neither splits it nor matches files."""
@@ -124,7 +131,7 @@ class Expander:
         return either(marked)
 
     def _unquoted(self, value: str) -> str:
-        if value == SCRATCH and not self.variables.ifs_changed:
+        if value in (SCRATCH, ONE_LABEL) and not self.variables.ifs_changed:
             return value
         if ANY in value or "\\" in value or (self.variables.ifs_changed and value != NUMBER):
             return _ANY_WORDS

@@ -16,6 +16,7 @@ from handrail.verdict import Kind
 IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 _MAX_VALUES = 12  # past this, the values that a variable has gathered give way to one that covers them
+_SPELT_NUMBERS = {"inf", "nan", "infinity"}  # as awk and systemd print; as unset variables, they are 0
 _NUMERIC = re.compile(r"[#?$!]|S?RANDOM|SECONDS|LINENO|E?UID|PPID|BASHPID|EPOCHSECONDS|PIPESTATUS|OPTIND")
 _SET_BY_BASH = re.compile(r"_|-|[0-9]+|REPLY|OPTARG|MAPFILE|(OLD)?PWD|BASH.*|FUNCNAME|DIRSTACK")
 _INHERITED = {"HOME": ("/root", f"/home/{NAME}"), "PATH": (":".join(SYSTEM_BIN),)}
@@ -82,7 +83,9 @@ class Variables:
             summary = (
                 f"does arithmetic on {what}, which is not known to be a number and so could run commands"
             )
-            context.add(Kind.UNKNOWN, f'{summary} (compare with [ "$x" -gt 1 ], or use awk)', "arithmetic")
+            context.add(
+                Kind.UNKNOWN, f'{summary} (compare with [ "$x" -gt 1 ], or have awk print $2+0)', "arithmetic"
+            )
         elif re.search(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--", expression):
             assigned = {before or after for before, after in _ASSIGNED.findall(expression)}
             for name in assigned.intersection(names):
@@ -91,8 +94,8 @@ class Variables:
     def _is_number(self, name: str) -> bool:
         if name not in self.now and not _SET_BY_BASH.fullmatch(name):
             return bool(_NUMERIC.fullmatch(name)) or (name.islower() and not _inherited(name))
-        spelt = "" if self.ever.keys() & {"inf", "nan"} else "inf|nan"  # as awk may print; unset, they are 0
-        return all(re.fullmatch(rf"-?([0-9\s{NUMBER}]*|{spelt})", value) for value in self.get(name))
+        spelt = "|".join(_SPELT_NUMBERS - self.ever.keys())
+        return all(re.fullmatch(rf"-?([0-9.\s{NUMBER}]*|{spelt})", value) for value in self.get(name))
 
 
 def _inherited(name: str) -> Choices:

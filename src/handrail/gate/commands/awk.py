@@ -28,6 +28,13 @@ _UNSAFE = {
     "\\": "cannot be read reliably",
     '"': "has an unclosed string",
 }
+_TERM = r"(?:\$ \w+|[\w.]+)"
+_ARITHMETIC = re.compile(rf"{_TERM}(?: [-+*/%] {_TERM})+|[0-9.]+|NR|NF")
+_SETS_TEXT = re.compile(
+    r"\b(printf|getline|\w*split|g?sub|match|in|func\w*|asorti?|O[FR]S|OFMT|CONVFMT)\b|[\\\[]|N[RF] = (?!=)"
+)
+_GROUP = re.compile(r"(?:\b(?:int|length) |(?<=print )|(?<![\w$] ))\( [^(){};]*\)")
+_BARE_PATTERN = re.compile(r"[^\0\s;] *(;|\n|\Z)")
 
 
 def check(program: str, argv: Sequence[str], context: Context) -> None:
@@ -59,6 +66,37 @@ def prints_integers(program: str) -> bool:
     """This is true if the program has one rule, which only prints with %d or %.0f."""
     form = r'(END|BEGIN|NR\s*==\s*[0-9]+|/[\w^: ]+/)?\s*\{\s*printf[ (]+"%(d|\.0f)(\\n)?"\s*,[^{};\n#"]*\}'
     return bool(re.fullmatch(form, program.strip()))
+
+
+def prints_numbers(program: str) -> bool:
+    """This is true if all that the program prints is the result of arithmetic, or a count or sum that it keeps."""
+    text = " ".join('""' if token[0] == '"' else token for token in _tokens(program))
+    if len(text) > 500 or _SETS_TEXT.search(text):
+        return False
+    while (flatter := _GROUP.sub(_flattened, text)) != text:
+        text = flatter
+    given = re.findall(r"(\w+) = (?!=)(?=([^;}\n]*))", text)
+    texts = {name for name, value in given if not _ARITHMETIC.fullmatch(value.strip())}
+    printed = [value.strip() for value in re.findall(r"\bprint\b([^;}\n]*)", text)]
+    is_number = (
+        _ARITHMETIC.fullmatch(v) or (re.fullmatch(r"[a-z]\w*", v) and v not in texts) for v in printed
+    )
+    # A pattern with no action prints its lines whole.
+    return bool(printed) and all(is_number) and not _BARE_PATTERN.search(_without_actions(text))
+
+
+def _flattened(group: re.Match[str]) -> str:
+    """A bracketed part becomes a number or, where it may be text, a field."""
+    inner = group[0].partition("(")[2][:-1].strip()
+    if re.search(r"\w = (?!=)", inner):  # an assignment, which must stay in view
+        return group[0]
+    return "1" if group[0][0] != "(" or _ARITHMETIC.fullmatch(inner) else "$ 0"
+
+
+def _without_actions(text: str) -> str:
+    while (flatter := re.sub(r"\{[^{}]*\}", "\0", text)) != text:
+        text = flatter
+    return text
 
 
 def _ends_line(token: str) -> bool:

@@ -6,10 +6,11 @@ A rule claims one of these with a tag on a form, such as +number.
 import posixpath
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
-from handrail.gate.commands import awk
+from handrail.gate.commands import awk, rows
 from handrail.gate.commands.forms import Match
-from handrail.gate.context import NUMBERS, Stream
+from handrail.gate.context import NUMBERS, Heading, Stream
 from handrail.gate.words import (
     ANY,
     DEEP,
@@ -33,14 +34,21 @@ _NUMBER_FILE = re.compile(
     r"|/proc/sys/(net/ipv4/(ip_local_port_range|tcp_max_syn_backlog)|fs/aio-(max-)?nr)"
     r"|(/var)?/run/(?!lock/|shm/)([\w-]+/)?[\w.-]+\.pid"
 )
-_MEMORY_FIELD = re.compile(r"(/\^?(Mem|Swap):?/|NR\s*==\s*[23])\s*\{\s*print\s+\$[2-7]\s*\}")
+# An awk program that prints one field of the lines that it selects.
+_FIELD = re.compile(
+    r"""\s*(?:/(?P<pattern>[^/\\\n]*)/|\$1\s*==\s*"(?P<key>[\w:]+)"|(?P<body>NR\s*(?:>\s*[1-9]|==\s*[2-9]))"""
+    r"""|(?:[\w$\s<>!~&|.]|[=<>!]=|"[\w /.-]*"|/[\w ^$|.-]+/)*+)\s*\{\s*print\s+\$(?P<number>[1-9])[\s;]*\}\s*"""
+)
+_NUMBER_COLUMNS = ("pid", "ppid", "pgid", "rss", "vsz", "nlwp", "etimes")
+_LEADING = (Heading.FIRST, Heading.BEFORE_ROWS)
+_DEVICES = re.compile(r"/sys/(block|class/(net|block))/?")
 
 
 def output(found: Match, stdin: Stream) -> Stream:
     has_unknown_option = any(word.strip(NUMBER + SEVERAL) for word in found.arguments.maybe_options)
     if has_unknown_option and "name" not in found.form.tags:
         return Stream()  # an unknown option could change it
-    if found.arguments.has("-V", "-h") and found.form.tags & {"number", "filter", "memory"}:
+    if found.arguments.has("-V", "-h") and found.form.tags & {"number", "filter", "matching", "memory", "ps"}:
         return Stream()  # it may print its version or its help
     tag = next((tag for tag in found.form.tags if tag in _OUTPUTS), None)
     return _OUTPUTS[tag](found, stdin) if tag else Stream()
@@ -79,16 +87,87 @@ def _number(found: Match, stdin: Stream) -> Stream:
 
 
 def _awk(found: Match, stdin: Stream) -> Stream:
-    """The output is whole numbers, `inf` or `nan` if the program can print nothing else."""
-    program, *rest = found.arguments.operands
-    if not (rest or found.arguments.options):
-        if re.fullmatch(r"\{\s*print\s+\$1\s*\}", program):
-            return _first_field(found, stdin)
-        if stdin.table == "memory" and _MEMORY_FIELD.fullmatch(program):
-            return NUMBERS
-    if not awk.prints_integers(program):
+    """The output is a column of known rows or, if the program can print nothing else, numbers, `inf` or `nan`."""
+    program, *files = found.arguments.operands
+    sets_variables = any(name != "-F" for name, _ in found.arguments.options) or re.search(
+        f"=|{ANY}", "".join(files)
+    )
+    numbers = tuple(sign + number for sign in ("", "-") for number in (NUMBER, "inf", "nan"))
+    if awk.prints_integers(program):
+        return Stream(lines=numbers)
+    if sets_variables:
         return Stream()
-    return Stream(lines=tuple(sign + number for sign in ("", "-") for number in (NUMBER, "inf", "nan")))
+    if field := _FIELD.fullmatch(program):
+        source = _input(files, stdin)
+        if pattern := field["pattern"] or (field["key"] and f"^{field['key']}"):
+            source = rows.matching(source, pattern)
+        source = replace(source, heading=None) if field["body"] and stdin.heading in _LEADING else source
+        return _column(source, int(field["number"]), found.arguments.value("-F") or "")
+    return Stream(lines=(*numbers, rows.DECIMAL)) if awk.prints_numbers(program) else Stream()
+
+
+def _input(files: list[str], stdin: Stream) -> Stream:
+    if not files:
+        return Stream(lines=stdin.lines, row=stdin.row, heading=stdin.heading and Heading.ANYWHERE)
+    return (
+        NUMBERS if all(holds_numbers(file.replace(SEVERAL, "")) for file in files) else rows.of_files(files)
+    )
+
+
+def _column(source: Stream, number: int, separator: str) -> Stream:
+    return NUMBERS if source.lines == NUMBERS.lines else rows.column(source, number, separator)
+
+
+def _field(found: Match, stdin: Stream) -> Stream:
+    """The output is one field of each line, as from `cut -d: -f1`."""
+    arguments, source = found.arguments, _input(found.arguments.operands, stdin)
+    separator, number = arguments.value("-d"), int(arguments.value("-f") or 0)
+    if any(name not in ("-d", "-f") for name, _ in arguments.options):
+        return Stream()
+    if separator is None:
+        return (
+            NUMBERS
+            if number == 1 and (source.row.startswith(f"{NUMBER}\t") or source == NUMBERS)
+            else Stream()
+        )
+    return _column(source, number, separator) if separator else Stream()
+
+
+def _matching(found: Match, stdin: Stream) -> Stream:
+    """The output is the lines that grep selects."""
+    pattern, *files = found.arguments.operands
+    is_plain = all(name in ("-E", "-i", "-w", "-m") for name, _ in found.arguments.options)
+    if files:  # several are named before their lines, and a name may hold blanks
+        is_named = SEVERAL in files[0] and not files[0].startswith("/proc/")
+        return rows.matching(rows.of_files(files), pattern) if is_plain and not is_named else Stream()
+    if is_plain:
+        return rows.matching(_input([], stdin), pattern)
+    return _input([], stdin) if found.arguments.options == [("-v", "")] else Stream(lines=stdin.lines)
+
+
+def _trimmed(found: Match, stdin: Stream) -> Stream:
+    """The output is the input less its blanks or percent signs."""
+    if "%" not in found.arguments.operands[0] or stdin.lines == NUMBERS.lines:
+        return Stream(lines=stdin.lines)
+    return NUMBERS if stdin.row == f"{NUMBER}%" and not stdin.heading else Stream()
+
+
+def _processes(found: Match, stdin: Stream) -> Stream:
+    """The output is that of `ps aux`, or has the columns of one `-o`."""
+    arguments, selections = (
+        found.arguments,
+        ("-e", "-A", "-p", "-u", "-C") if found.arguments.has("-o") else (),
+    )
+    others = [name for name, _ in arguments.options if name not in (*selections, "--sort", "--no-headers")]
+    if others != ([] if arguments.operands else ["-o"]):
+        return Stream()
+    if arguments.operands:
+        return Stream(row=f"{LABEL} {NUMBER} {ANY}", heading=Heading.FIRST)
+    names = (arguments.value("-o") or "").split(",")
+    row = " ".join(NUMBER if name in _NUMBER_COLUMNS else ANY for name in names)
+    if found.arguments.has("--no-headers"):
+        return NUMBERS if row == NUMBER else Stream(row=row)
+    return Stream(row=row, heading=Heading.FIRST)
 
 
 def _name(found: Match, stdin: Stream) -> Stream:
@@ -103,6 +182,8 @@ def _names(found: Match, stdin: Stream) -> Stream:
     operands = found.arguments.operands
     if any(ANY in word for word in operands):
         return Stream()
+    if len(operands) == 1 and _DEVICES.fullmatch(operands[0]) and not found.arguments.options:
+        return Stream(lines=(LABEL,))
     if operands and all(map(is_known, operands)):
         plain = all(re.fullmatch(r"/[\w./-]*", word) for word in operands)
         return Stream(lines=either((*operands, FRAGMENT))) if plain else Stream()
@@ -115,22 +196,25 @@ def _content(found: Match, stdin: Stream) -> Stream:
         return Stream()
     if paths and all(map(holds_numbers, paths)):
         return NUMBERS
-    return Stream() if paths else stdin
+    return rows.of_files(paths) if paths else stdin
 
 
 def _sizes(found: Match, stdin: Stream) -> Stream:
     """The output is the lines of `du -s`, provided that no file's name can start another line."""
     plain = all(re.fullmatch(r"[\w./-]+", word) for word in found.arguments.operands)
-    return Stream(table="sized") if plain else Stream()
+    return Stream(row=f"{NUMBER}\t{ANY}") if plain else Stream()
 
 
-def _first_field(found: Match, stdin: Stream) -> Stream:
-    return NUMBERS if stdin.table == "sized" or stdin.lines == NUMBERS.lines else Stream()
+def _column_of_df(found: Match, stdin: Stream) -> Stream:
+    return Stream(row=f"{NUMBER}%" if "pcent" in found.form.text else NUMBER, heading=Heading.BEFORE_ROWS)
 
 
 def _body(found: Match, stdin: Stream) -> Stream:
     """The output is the input's lines after the first."""
-    return NUMBERS if stdin.table == "headed" else Stream(lines=stdin.lines)
+    skips_first = all(value == "+2" for _, value in found.arguments.options)
+    if not stdin.row or stdin.heading not in (_LEADING if skips_first else (Heading.BEFORE_ROWS,)):
+        return _input([], stdin)
+    return NUMBERS if stdin.row == NUMBER else Stream(row=stdin.row)
 
 
 def _component(found: Match, stdin: Stream) -> Stream:
@@ -144,15 +228,23 @@ def _component(found: Match, stdin: Stream) -> Stream:
 
 _OUTPUTS: dict[str, Callable[[Match, Stream], Stream]] = {
     "number": _number,
-    "filter": lambda found, stdin: Stream(lines=stdin.lines),
+    "filter": lambda found, stdin: _input([], stdin),
+    "matching": _matching,
+    "trimmed": _trimmed,
     "awk": _awk,
     "label": lambda found, stdin: Stream(lines=(LABEL,)),
     "temporary": lambda found, stdin: Stream(SCRATCH),
     "sizes": _sizes,
-    "first-field": _first_field,
-    "column": lambda found, stdin: Stream(table="headed"),
+    "counted": lambda found, stdin: Stream(row=f"{NUMBER} {ANY}"),
+    "field": _field,
+    "column": _column_of_df,
+    "amount": lambda found, stdin: Stream(lines=(NUMBER, "infinity")),
+    "property": lambda found, stdin: Stream(row=f"name={NUMBER}"),
+    "accounts": lambda found, stdin: rows.ACCOUNTS,
+    "units": lambda found, stdin: Stream(row=f"{LABEL} {ANY}"),
+    "ps": _processes,
     "body": _body,
-    "memory": lambda found, stdin: Stream(table="memory"),
+    "memory": lambda found, stdin: rows.MEMORY,
     "name": _name,
     "names": _names,
     "content": _content,

@@ -11,7 +11,7 @@ from handrail.gate.context import Context, Stream
 from handrail.gate.environment import affects_programs
 from handrail.gate.files import WriteMode
 from handrail.gate.flows import Filter
-from handrail.gate.words import ANY, FRAGMENT, NUMBER, SEVERAL, is_known, known_start, shown
+from handrail.gate.words import ANY, FRAGMENT, LABEL, NUMBER, SEVERAL, is_known, known_start, shown
 from handrail.script import Language
 from handrail.verdict import Kind, Need
 
@@ -139,7 +139,11 @@ class Checker:
     def _code(self, language: str, text: str, check: Callable[[str, Sequence[str], Context], None]) -> None:
         # A number may be empty, or span lines and so end a comment or a line of text.
         line_matters = "#" in text or (language == "sed" and re.search("[A-Za-ce-or-z]", text))
-        if is_known(text.replace(NUMBER, "")) and not (NUMBER in text and line_matters):
+        # A name may be a function's. In one substitution, a line's end only makes sed give up.
+        is_data = language == "sed" and sed.is_substitution(text.replace(NUMBER, "1"))
+        if is_known(text.replace(NUMBER, "")) and (
+            is_data or not (LABEL in text or (NUMBER in text and line_matters))
+        ):
             check(text.replace(NUMBER, "1"), self.argv, self.context)
             if NUMBER in text and language != "sed":
                 check(text.replace(NUMBER, ""), self.argv, self.context)
@@ -182,7 +186,7 @@ class Checker:
         splits_lines = arguments.value("-d") in ("\\n", "\n")
         if arguments.has("-a", "--arg-file", "-d", "--delimiter") and not splits_lines:
             lines = (ANY,)
-        elif lines not in ((ANY,), (NUMBER,)) and not arguments.has("-0", "--null"):
+        elif lines not in ((ANY,), (NUMBER,), (LABEL,)) and not arguments.has("-0", "--null"):
             lines = (*lines, FRAGMENT)  # file names are split at blanks
         placeholder = arguments.value("-I", "-i", "--replace")
         if placeholder is None:

@@ -54,6 +54,11 @@ def check(script: str, argv: Sequence[str], context: Context) -> None:
         at = found.end()
 
 
+def is_substitution(script: str) -> bool:
+    """This is true of one `s` command whose delimiter no name of an account or a unit can hold."""
+    return script[:2] in ("s/", "s|", "s#", "s,") and bool(_SUBSTITUTE.fullmatch(script))
+
+
 def _spans_options(command: str, argv: Sequence[str]) -> bool:
     """This is true if a command runs on from one -e to the next, which sed allows only in some cases."""
     return "\n" in command and not any(command in word for word in argv)

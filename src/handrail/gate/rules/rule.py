@@ -8,7 +8,7 @@ from fnmatch import translate
 from typing import Any
 
 from handrail.gate.rules.claims import FIELD, Claim, parse_claims
-from handrail.gate.words import ANY, DEEP, NAME, NUMBER, SEVERAL
+from handrail.gate.words import ANY, DEEP, LABEL, NAME, NUMBER, SEVERAL
 from handrail.verdict import Kind, Need
 
 # The order in which forms are tried. Those that read match strictly, and the rest loosely.
@@ -30,7 +30,8 @@ ROLES = frozenset(
 )
 TAGS = frozenset(
     {"tame", "lone", "getopt", "system", "scratch", "stdin", "queries", "hushed", "haproxy"}
-    | {"label", "temporary", "sizes", "first-field", "column", "body", "memory"}
+    | {"label", "temporary", "sizes", "counted", "field", "column", "body", "memory", "trimmed", "matching"}
+    | {"amount", "property", "accounts", "units", "ps"}
     | {"number", "filter", "names", "name", "content", "component", "path", "program", "awk"}
     | {"stamp", "made", "parent"}
 )
@@ -52,7 +53,7 @@ class Slot:
     def accepts(self, word: str) -> bool:
         if not self.pattern:
             return True
-        if self.excludes and re.search(f"[{ANY}{NAME}{DEEP}]", word):
+        if self.excludes and re.search(f"[{ANY}{NAME}{DEEP}]|{LABEL}", word):
             return False  # the unknown part could be just what is excluded
         return bool(self.pattern.fullmatch(word.replace(NUMBER, "1").rstrip(SEVERAL)))
 
