@@ -5,6 +5,8 @@ from typing import Literal
 
 Language = Literal["python", "bash"]
 
+SCRIPT_ARGUMENTS = ("script", "command", "verify")  # those of a tool that hold a script's text
+
 
 @dataclass(frozen=True)
 class Script:

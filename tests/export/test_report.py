@@ -1,5 +1,6 @@
 """`handrail report`, read back by a Markdown parser."""
 
+import re
 import sqlite3
 
 import pytest
@@ -27,7 +28,7 @@ def test_it_tells_what_happened_in_order(client, ids):
     assert f"`{ids[0]}` on `web1`, **success, undone by c-" in text
     assert f"`{ids[1]}` on `web1`, **failure**" in text and "The audit log is intact." in text
     story = [
-        "df -i /",
+        "`run_command`",
         "get_memory_information",
         "**refused**",
         "asked for approval",
@@ -45,8 +46,14 @@ def test_text_stays_text_and_secrets_are_masked(client, ids):
     inline = [child for block in blocks for child in block.children or ()]
     assert {token.type for token in inline} == {"text", "code_inline", "strong_open", "strong_close"}
     assert sum(block.type == "heading_open" and block.tag == "h1" for block in blocks) == 1
-    assert any(HOSTILE[:-4] in block.content for block in blocks if block.type == "fence")
     assert not any("example.test" in token.content for token in inline if token.type == "text")
+
+
+def test_it_points_to_scripts_and_quotes_none(client, ids):
+    text = client.terminal("report").stdout
+    assert not any(piece in text for piece in ("df -i", "touch /srv", "EOF"))
+    records = re.findall(r"a script of .*: `handrail log (\w+)`", text)
+    assert "touch /srv/half" in client.terminal("log", records[-1]).stdout
 
 
 def test_it_selects_by_host_and_time(client, ids):

@@ -1,4 +1,7 @@
-"""An incident's timeline as Markdown, from the audit log. Whatever a model or a host wrote stays text."""
+"""An incident's timeline as Markdown, from the audit log. Whatever a model or a host wrote stays text.
+
+A report is passed around, and no mask finds every secret in a script. So it points to scripts and quotes none.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +9,8 @@ from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import Any
 
-from handrail.text import one_line, visible
+from handrail.script import SCRIPT_ARGUMENTS
+from handrail.text import one_line
 
 Record = dict[str, Any]
 
@@ -26,7 +30,7 @@ class Timeline:
     def __init__(self, records: Sequence[Record], mask: Callable[[str], str]) -> None:
         """`records` are oldest first."""
         self._records, self._mask = records, mask
-        self._shown: set[str] = set()  # the requests whose scripts have been
+        self._shown: set[str] = set()  # the requests whose scripts have been pointed to
 
     def markdown(self, states: dict[str, str], breaks: Sequence[str]) -> str:
         """`states` says what has become of each change, and `breaks` what is wrong with the log."""
@@ -43,7 +47,7 @@ class Timeline:
     def _changes(self, states: dict[str, str]) -> Iterator[str]:
         starts = {r["change"]: r for r in self._records if "change" in r and r["event"] == "start"}
         for id, start in starts.items():
-            about = self._code(start["description"] or start["script"])
+            about = self._code(start["description"]) if start["description"] else _pointer(start)
             yield f"- {self._code(id)} on {self._code(start['host'])}, **{states[id]}**: {about}"
 
     def _entry(self, record: Record) -> Iterator[str]:
@@ -57,7 +61,7 @@ class Timeline:
             yield f"  - and {len(files) - FILES_NAMED:,} more files"
         if "script" in record and (request := str(record.get("request", record["id"]))) not in self._shown:
             self._shown.add(request)
-            yield from self._block(record["script"], record["script_type"])
+            yield f"  - {_pointer(record)}"
 
     def _said(self, record: Record) -> str:
         def code(key: str) -> str:
@@ -67,12 +71,16 @@ class Timeline:
         purpose = f": {code('description')}" if record.get("description") else ""
         match record["event"]:
             case "call" if record["outcome"] != "ok" or not SCRIPT_STEPS.fullmatch(record["tool"]):
-                given = {k: v for k, v in record["arguments"].items() if k not in ("host", "script", "token")}
+                given = {
+                    k: v
+                    for k, v in record["arguments"].items()
+                    if k not in ("host", "token", *SCRIPT_ARGUMENTS)
+                }
                 arguments = self._list([f"{key}={value}" for key, value in given.items()])
                 outcome = "" if record["outcome"] == "ok" else f", **{record['outcome']}**"
                 return f"{code('caller')} called {code('tool')}{f' with {arguments}' if arguments else ''}{outcome}"
             case "verdict" if record["outcome"] != "OK":
-                return f"**refused** a script of {code('caller')} as {code('outcome')}: {code('reason')}"
+                return f"**refused** a script of {code('caller')} as {code('outcome')}"
             case "asked":
                 return f"{code('caller')} asked for approval of {what}{purpose}"
             case "approval" | "denial":
@@ -95,14 +103,14 @@ class Timeline:
         """A code span, in which Markdown takes nothing for a link, an image or HTML."""
         line = one_line(" ".join(self._mask(text).split())) or "-"
         line = line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}…"
-        ticks, gap = _fence(line, 1), " " if "`" in line else ""
+        ticks, gap = _fence(line), " " if "`" in line else ""
         return f"{ticks}{gap}{line}{gap}{ticks}"
 
-    def _block(self, script: str, language: str) -> list[str]:
-        text = visible(self._mask(script))
-        fence = _fence(text, 3)
-        return [f"  {line}" for line in (fence + language, *text.rstrip("\n").split("\n"), fence)]
+
+def _pointer(record: Record) -> str:
+    lines = len(record.get("script", "").splitlines())
+    return f"a script of {lines:,} {'line' if lines == 1 else 'lines'}: `handrail log {record['id']}`"
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max(least, *(len(run) + 1 for run in re.findall("`*", text)))
+def _fence(text: str) -> str:
+    return "`" * max(len(run) + 1 for run in re.findall("`*", text))

@@ -122,7 +122,8 @@ class Host:
 
     async def _exchange(self, commands: Sequence[Command], deadline: float, reuse: bool) -> list[Output]:
         pool, exchange, shell = self._begin(), Exchange(commands, self.password), None
-        log.debug("%s runs %s", self.name, [command.text for command in commands])
+        # A command may hold a script, and so a secret that no mask knows.
+        log.debug("%s runs commands of %s characters", self.name, [len(command.text) for command in commands])
         try:
             async with asyncio.timeout_at(deadline):
                 shell = await pool.take()

@@ -18,7 +18,7 @@ from handrail.hosts import password_socket
 from handrail.server import guidance, view
 from handrail.server.access import DeniedError
 from handrail.server.call import Call, Client, Services
-from handrail.server.logs import loggable
+from handrail.server.logs import log_call, loggable
 from handrail.server.replies import Reply, as_result
 from handrail.server.toolkit import TEXT, Tool
 from handrail.server.tools import all_tools
@@ -102,8 +102,7 @@ class App:
                 "outcome": outcome,
                 "ms": round((time.perf_counter() - started) * 1000),
             }
-            log.info("%(tool)s %(arguments)s by %(caller)s: %(outcome)s in %(ms)s ms", facts)
-            services.audit.note("call", **facts)
+            log_call(log, facts, record=services.audit.note("call", **facts))
 
     async def _answer(self, call: Call) -> types.CallToolResult | types.InputRequiredResult:
         tool = self.tools.get(call.params.name)

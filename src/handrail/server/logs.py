@@ -10,13 +10,13 @@ from typing import Any
 
 from handrail.masking import MASK, Mask, contains_mask
 from handrail.masking.configured import masker
+from handrail.script import SCRIPT_ARGUMENTS
 from handrail.server.replies import cleaned
 from handrail.settings import Settings
 from handrail.text import clip, one_line, visible
 
 CREDENTIAL_ARGUMENTS = ("token", "nonce", "key")  # whoever has one could use it
 ARGUMENT_BYTES = 500
-QUOTED_QUOTE = "'\"'\"'"
 
 
 class _Masking(logging.Formatter):
@@ -68,12 +68,7 @@ class _PrivateFile(TimedRotatingFileHandler):
 
 def start_logging(settings: Settings, to_stderr: bool) -> None:
     """A log that cannot be written, as on a full disk, does not stop the server."""
-    root, hide = logging.getLogger(), masker(settings)
-
-    def mask(text: str) -> str:
-        """A command holds its script in shell quotes, sometimes twice over."""
-        return hide(text.replace(QUOTED_QUOTE, "'").replace(QUOTED_QUOTE, "'"))
-
+    root, mask = logging.getLogger(), masker(settings)
     logging.getLogger("handrail").setLevel(settings.log_level)  # libraries log URLs and headers below WARNING
     logging.raiseExceptions = False
     logging.captureWarnings(True)
@@ -92,6 +87,16 @@ def start_logging(settings: Settings, to_stderr: bool) -> None:
             root.addHandler(file)
     except OSError as error:
         root.warning("no log files in %s: %s", settings.log_dir, error.strerror)
+
+
+def log_call(log: logging.Logger, facts: dict[str, Any], record: str) -> None:
+    """No mask finds every secret in a script, so the log only points to the audit record that has it."""
+    pointer = f"(see `handrail log {record}`)" if record else "(left out)"
+    arguments = {
+        name: pointer if name in SCRIPT_ARGUMENTS else value for name, value in facts["arguments"].items()
+    }
+    message = "%(tool)s %(arguments)s by %(caller)s: %(outcome)s in %(ms)s ms"
+    log.info(message, facts | {"arguments": arguments, "record": record})
 
 
 def loggable(arguments: dict[str, Any], mask: Mask) -> dict[str, Any]:

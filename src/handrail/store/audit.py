@@ -25,12 +25,13 @@ class Audit:
         """For good. What it records must not happen if this fails."""
         self._append(DECISIONS, event, facts)
 
-    def note(self, event: str, **facts: object) -> None:
-        """Among the newest calls. Reading a host goes on even if this fails."""
+    def note(self, event: str, **facts: object) -> str:
+        """This keeps a record among the newest calls, and returns its id. Reading a host goes on even if it fails."""
         try:
-            self._append(CALLS, event, facts)
+            return self._append(CALLS, event, facts)
         except StoreError as error:
             log.warning("not in the audit log: %s", error)
+            return ""
 
     def records(self) -> Iterator[dict[str, Any]]:
         """Newest first."""
@@ -67,7 +68,7 @@ class Audit:
                     heads[f"{chain}{last}"] = previous
         return heads, breaks
 
-    def _append(self, chain: str, event: str, facts: dict[str, object]) -> None:
+    def _append(self, chain: str, event: str, facts: dict[str, object]) -> str:
         body = json.dumps(
             {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "event": event, **facts}
         )
@@ -81,6 +82,7 @@ class Audit:
                 connection.execute(
                     "DELETE FROM audit WHERE chain = ? AND number < ?", (chain, _oldest_kept(number))
                 )
+        return f"{chain}{number}"
 
 
 def _oldest_kept(newest: int) -> int:
