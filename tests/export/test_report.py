@@ -26,7 +26,7 @@ def ids(_asked, host):
 def test_it_tells_what_happened_in_order(client, ids):
     text = client.terminal("report").stdout
     assert f"`{ids[0]}` on `web1`, **success, undone by c-" in text
-    assert f"`{ids[1]}` on `web1`, **failure**" in text and "The audit log is intact." in text
+    assert f"`{ids[1]}` on `web1`, **failure, put back**" in text and "The audit log is intact." in text
     story = [
         "`run_command`",
         "get_memory_information",

@@ -3,13 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from handrail.errors import HandrailError
+from handrail.facts.exposure import Exposure
 from handrail.gate.gatekeeper import Gatekeeper
 from handrail.hosts import LOCALHOST, Host, Hosts
 from handrail.masking.configured import masker
+from handrail.script import Script
 from handrail.settings import Settings
 from handrail.store.approvals import Approvals
 from handrail.store.audit import Audit
@@ -56,6 +58,9 @@ class Context:
     caller: str
     reach: Callable[[str], Host]  # raises unless the caller may use the host of that name
     own_files: Sequence[str] = ()  # the server's keys and state
+    exposures: dict[tuple[str, Script], Exposure] = field(
+        default_factory=dict, repr=False
+    )  # by host and script
 
     def host_of(self, target: Target) -> Host:
         """This raises unless the caller may still reach the target, and by the same login."""

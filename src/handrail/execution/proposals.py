@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from handrail.errors import HandrailError, HostError
-from handrail.execution import questions, running, wording
+from handrail.execution import questions, running, secrets, wording
 from handrail.execution.context import Context, login_of
 from handrail.gate.decision import Circumstances, decide
 from handrail.gate.feedback import verdict_on
@@ -63,6 +63,9 @@ async def _verdict(context: Context, script: Script, hosts: Sequence[Host], one_
             with contextlib.suppress(HostError):  # running the script will say so
                 if not (sandbox := await sandbox_of(host)).backends:
                     given = replace(given, no_sandbox=sandbox.why_none)
+                else:
+                    exposed = await secrets.exposure(context, host, script, review.effects)
+                    review = replace(review, effects=(*review.effects, *exposed.effects))
     return verdict_on(review, given)
 
 

@@ -5,9 +5,13 @@ import contextlib
 import time
 
 from handrail.errors import HandrailError
+from handrail.execution import secrets
 from handrail.execution.context import Context
 from handrail.execution.results import outcome_of, result_of
+from handrail.gate.decision import Circumstances, Review
+from handrail.gate.feedback import verdict_on
 from handrail.hosts import Host
+from handrail.masking.configured import masker
 from handrail.sandbox import Profile, run_read, sandbox_of
 from handrail.store.changes import Change
 from handrail.store.database import StoreError
@@ -75,11 +79,18 @@ async def read(
     context: Context, host: Host, action: RunScript, approved: bool = False, alone: bool = False
 ) -> Result:
     """This runs a script in the sandbox, and raises if the host has none."""
+    exposed = await secrets.exposure(context, host, action.script, action.verdict.effects, alone)
+    if exposed.effects and not approved:  # it was judged for a fleet, or before a file changed
+        verdict = verdict_on(Review(action.script, tuple(exposed.effects)), Circumstances())
+        if verdict.needs_person:
+            raise HandrailError(
+                f"{verdict.feedback}\nNothing was run. To ask a person, send it again for this host."
+            )
     profile = Profile.of(action.verdict, approved)
     ran = await run_read(
         host, action.script, profile, action.timeout, alone=alone, effects=action.verdict.effects
     )
-    return result_of(ran, action.timeout, context.runtime.mask)
+    return result_of(ran, action.timeout, masker(context.runtime.settings, exposed.values))
 
 
 async def _read_once(context: Context, request: Request, host: Host, action: RunScript) -> Result:
