@@ -63,7 +63,7 @@ async def _verdict(context: Context, script: Script, hosts: Sequence[Host], one_
             with contextlib.suppress(HostError):  # running the script will say so
                 if not (sandbox := await sandbox_of(host)).backends:
                     given = replace(given, no_sandbox=sandbox.why_none)
-                else:
+                elif decide(review, given).runs:  # only then, since the look runs the script's filters
                     exposed = await secrets.exposure(context, host, script, review.effects)
                     review = replace(review, effects=(*review.effects, *exposed.effects))
     return verdict_on(review, given)
