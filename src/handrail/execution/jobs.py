@@ -8,7 +8,8 @@ from typing import Any
 from handrail import remote
 from handrail.errors import HandrailError, HostError
 from handrail.hosts import LOCALHOST, Host, system_of
-from handrail.sandbox import Profile, change_command, read_command
+from handrail.sandbox import Profile, change_command, read_command, sandbox_of
+from handrail.sandbox.probe import slowness
 from handrail.store.changes import Change
 from handrail.store.preview import LoginCheck, Plan
 from handrail.store.request import RunScript
@@ -27,7 +28,8 @@ async def choose_login_check(host: Host) -> LoginCheck:
     if host.name != LOCALHOST:
         become_root = (await system_of(host)).as_root(":")
         with contextlib.suppress(HostError), host.new_login() as fresh:
-            if (await fresh.run(become_root, timeout=TRIAL_LOGIN_SECONDS))[0].code == 0:
+            (tried,) = await fresh.run(become_root, timeout=TRIAL_LOGIN_SECONDS * login_slowness(host))
+            if tried.code == 0:
                 return LoginCheck.FRESH
     return LoginCheck.SELF_TEST
 
@@ -52,6 +54,8 @@ async def start(host: Host, change: Change, plan: Plan, about: str, undo_from: s
         "rolls_back": plan.rolls_back,
         "reboots": footprint.reboots,
         "timeout": action.timeout,
+        "slowness": (await sandbox_of(host)).slowness,
+        "login_slowness": plan.login_slowness,
         "login": plan.login.value,
         "user": system.user,
         "connection": system.connection,
@@ -123,18 +127,25 @@ async def _advance(host: Host, change: Change, status: Status) -> Status:
 async def _confirm(host: Host, change: Change, attempt: int) -> Status:
     with host.new_login() as fresh:
         options = {"step": "confirm", "folder": change.store, "seconds": 1, "attempt": attempt}
-        status = await remote.call(fresh, "changes.control", LOGIN_SECONDS, **options)
+        status = await remote.call(fresh, "changes.control", LOGIN_SECONDS * login_slowness(host), **options)
     return {} if status.get("attempt") == attempt and status["phase"] == "confirming" else status
 
 
 async def _control(host: Host, change: Change, step: str, seconds: float, **options: Any) -> Status:
     options |= {"step": step, "folder": change.store, "seconds": seconds}
-    return await remote.call(host, "changes.control", seconds + ANSWER_SECONDS, **options)
+    return await remote.call(
+        host, "changes.control", seconds + ANSWER_SECONDS * login_slowness(host), **options
+    )
 
 
 async def _try(host: Host, command: str) -> None:
     with contextlib.suppress(HostError):
-        await host.run(command, timeout=ANSWER_SECONDS)
+        await host.run(command, timeout=ANSWER_SECONDS * login_slowness(host))
+
+
+def login_slowness(host: Host) -> int:
+    """A longer command timeout gives logins longer too, though a lock-out must still end within minutes."""
+    return min(slowness(host.settings.command_timeout), 4)
 
 
 def _refusal_file(change: Change) -> str:

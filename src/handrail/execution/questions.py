@@ -73,7 +73,7 @@ async def preview(
     assert shown.plan
     if isinstance(action, RunScript) and action.verify and not shown.plan.store:
         raise HandrailError(f"{host.name} cannot run `verify`: that needs python3, and room for a record.")
-    return replace(shown, plan=replace(shown.plan, login=login))
+    return replace(shown, plan=replace(shown.plan, login=login, login_slowness=jobs.login_slowness(host)))
 
 
 def _recent_runs(context: Context, request: Request) -> list[str]:

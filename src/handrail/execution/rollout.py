@@ -139,7 +139,12 @@ async def _current_plan(context: Context, request: Request, change: Change, host
     ):
         if plan.accepts_arrivals:
             plan = replace(
-                fresh, store=plan.store, expected=plan.expected, login=plan.login, accepts_arrivals=True
+                fresh,
+                store=plan.store,
+                expected=plan.expected,
+                login=plan.login,
+                login_slowness=plan.login_slowness,
+                accepts_arrivals=True,
             )
         elif arrived := sorted({*fresh.foreseen} - {*fresh.created} - {*plan.foreseen}):
             return Note.about(Code.FILES_ARRIVED, arrived)

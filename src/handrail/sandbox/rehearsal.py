@@ -35,14 +35,15 @@ async def rehearse(
     Each of those is a name or an absolute path.
     """
     sandbox = await sandbox_of(host)
-    launch = Launch(sandbox.system, seconds + TO_COMPARE + TO_TEST)
+    seconds, to_compare, to_test = (each * sandbox.slowness for each in (seconds, TO_COMPARE, TO_TEST))
+    launch = Launch(sandbox.system, seconds + to_compare + to_test)
     launch.setup = script_file("past_sudo_log.bash")
     sandbox.facilities.start_unit(launch, "handrail rehearsal", [f"MemoryMax={size_mb + 512}M"])
     handled = {word for e in effects if e.files_only for word in (*e.argv[1:], *e.paths) if word}
     launch.through(
         module,
         seconds=seconds,
-        test_seconds=TO_TEST,
+        test_seconds=to_test,
         size=f"{size_mb}m",
         denied=DENIED_CALLS,
         skipped=skipped,
@@ -51,6 +52,7 @@ async def rehearse(
     )
     launch.prelude += [
         f"export _DROP=; enable -n kill\n{script_file('shims.bash')}",
+        *sandbox.facilities.domain_shims({effect.program for effect in effects if effect.files_only}),
         *_stand_ins(skipped, effects),
         f"_shim sleep {shlex.quote(script_file('sleep.bash'))}; _install_shims; unset TMPDIR",
         *change_prelude(sandbox.system, effects),

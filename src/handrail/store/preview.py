@@ -167,6 +167,7 @@ class Plan:
     open_ended: bool = False  # the script finds its files as it runs, by a glob or in a directory
     accepts_arrivals: bool = False  # the person has allowed for files that arrive meanwhile
     login: LoginCheck = LoginCheck.SELF_TEST
+    login_slowness: int = 1  # the time that a new login has is multiplied by this
 
     @property
     def rolls_back(self) -> bool:

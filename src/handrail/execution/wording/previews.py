@@ -16,7 +16,7 @@ TEST_OUTCOMES = {
     TestOutcome.UNTESTED: "could not be tried",
 }
 LOGIN_CHECKS = {
-    LoginCheck.FRESH: "Unless a new login works within 20 seconds, what governs access is put back.",
+    LoginCheck.FRESH: "Unless a new login works within {seconds} seconds, what governs access is put back.",
     LoginCheck.SELF_TEST: "A new login cannot be tried here, so the host tests its own way in, and puts back what "
     "governs access if that fails. Those tests cannot see a firewall or a route.",
 }
@@ -69,7 +69,7 @@ def remarks(preview: Preview, is_undo: bool) -> list[str]:
     if not plan.store:
         return [*lines, "The host cannot keep its record, so nothing is checked, put back or undone."]
     own = ["What it removes or replaces is set aside on the host."] if is_undo else _on_failure(plan)
-    return [*lines, *own, LOGIN_CHECKS[plan.login]]
+    return [*lines, *own, LOGIN_CHECKS[plan.login].format(seconds=20 * plan.login_slowness)]
 
 
 def _on_failure(plan: Plan) -> list[str]:

@@ -8,7 +8,7 @@ from typing import List
 
 from handrail.remote.changes.stores import Job
 from handrail.remote.confinement.kernel import call
-from handrail.remote.running.tools import text_or_nothing, tool_output
+from handrail.remote.running.tools import Pace, text_or_nothing, tool_output
 
 SET_NAME = 15
 UNITS = "/etc/systemd/system"
@@ -46,7 +46,7 @@ def enter_scope(title: str) -> None:
     words = [word for each in properties for word in each]
     with contextlib.suppress(OSError):
         tool_output("busctl", "call", *method, unit, "fail", str(len(properties)), *words, "0")
-        deadline = time.monotonic() + 5
+        deadline = time.monotonic() + 5 * Pace.slowness
         while unit not in text_or_nothing("/proc/self/cgroup") and time.monotonic() < deadline:
             time.sleep(0.005)
 
@@ -77,7 +77,7 @@ def boot_id() -> str:
 
 
 def is_shutting_down(patience: float = 0) -> bool:
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + patience * Pace.slowness
     while True:
         try:
             tool_output("systemctl", "is-system-running")

@@ -21,7 +21,7 @@ from handrail.remote.changes.watch import CONFIGURATION, Watch, covers, resolve_
 from handrail.remote.changes.way_in import access_watch
 from handrail.remote.running.access import login_problems
 from handrail.remote.running.state import capture_state
-from handrail.remote.running.tools import Record, side_by_side
+from handrail.remote.running.tools import Pace, Record, side_by_side
 
 RESERVE_BYTES = 1 << 20  # given up when the script ends, so that its outcome can be written on a full disk
 
@@ -35,6 +35,7 @@ def main(folder: str, order: Optional[Record] = None, at_boot: bool = False) -> 
     job = Job(folder)
     os.umask(0o077)
     os.chdir("/")
+    Pace.slowness = (order or job.read("order") or {}).get("slowness", 1)
     try:
         if order and not os.path.exists(folder):
             supervise(job, order, prepare(job, order), resuming=False)

@@ -66,7 +66,7 @@ class LoginGuard:
         by_server = self.order["login"] == "fresh"
         if by_server:
             self.progress.note(phase="confirming", attempt=self.attempt)
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds * self.order.get("login_slowness", 1)
         while time.monotonic() < deadline:
             if self._is_confirmed() if by_server else self._passes_own_tests():
                 return True

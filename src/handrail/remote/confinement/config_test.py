@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from handrail.remote.confinement.kernel import BIND, RECURSIVE, mount, unshare
+from handrail.remote.confinement.kernel import BIND, RECURSIVE, REMOUNT, mount, unshare
 from handrail.remote.confinement.overlays import overlay_host
 
 
@@ -14,6 +14,11 @@ def main(size: str) -> None:
     root = overlay_host(os.environ.pop("TMPDIR"), size)[0]
     for tree in ("/proc", "/sys", "/dev"):  # read-only already
         mount(tree, root + tree, flags=BIND | RECURSIVE)
+    # A program tells SELinux here how to label the files that it is about to create.
+    own_attributes = f"{root}/proc/{os.getpid()}/task/{os.getpid()}/attr"
+    if os.path.exists("/sys/fs/selinux/enforce"):
+        mount(own_attributes, own_attributes, flags=BIND)
+        mount("none", own_attributes, flags=REMOUNT | BIND)
     # podman opens its locks for writing, and refuses storage on an overlay unless a helper would mount it.
     mount("handrail", root + "/dev/shm", "tmpfs", options="size=" + size)
     if os.path.isfile("/dev/shm/libpod_lock"):

@@ -12,8 +12,13 @@ TOOL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 LOOK_SECONDS = 5
 
 
+class Pace:
+    slowness = 1  # of this host, as the server found it. Each time limit here is multiplied by it.
+
+
 def tool_output(*argv: str, feed: str = "", seconds: float = LOOK_SECONDS) -> str:
     """This returns what a program prints. It raises OSError if that is missing, fails or takes too long."""
+    seconds *= Pace.slowness
     try:
         done = subprocess.run(
             argv,
@@ -46,6 +51,7 @@ def side_by_side(
         except Exception as error:
             ended[name] = (None, str(error) or repr(error))
 
+    seconds *= Pace.slowness
     deadline = time.monotonic() + seconds
     threads = []
     for name in jobs:
