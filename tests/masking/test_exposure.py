@@ -165,6 +165,11 @@ def test_a_host_that_does_not_answer_clears_nothing(folder):
     assert "more than could be checked" in exposure_of(f"cat {folder}/app.conf", silent).effects[0].summary
 
 
+def test_what_only_sudo_may_read_can_be_shown_but_not_taken_apart():
+    assert exposure_of("sudo cat /nonexistent/a.conf | grep a", sudo_sees_more=True).effects == []
+    assert exposure_of("sudo cat /nonexistent/a.conf | rev", sudo_sees_more=True).effects
+
+
 def test_logs_and_the_kernels_files_cost_no_look():
     assert (
         exposure_of("cut -c1-9 /var/log/syslog /proc/1/status /sys/block/*/size; df | rev", run=None).effects

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from handrail.execution.context import Context
 from handrail.facts.exposure import ANSWER_BYTES, Exposure, look
 from handrail.hosts import Host, Output
-from handrail.sandbox import Profile, run_read
+from handrail.sandbox import Profile, run_read, sandbox_of
 from handrail.script import Script
 from handrail.verdict import Effect, Kind
 
@@ -22,8 +22,9 @@ async def exposure(
         )
         return ran.output
 
-    if any(effect.kind is Kind.SECRET for effect in effects):
+    if not any(e.readings for e in effects) or any(e.kind is Kind.SECRET for e in effects):
         return Exposure()
     if key not in context.exposures:
-        context.exposures[key] = await look(run, effects, settings.mask_secrets)
+        has_narrow_sudo = bool((await sandbox_of(host)).system.escalation.listed)
+        context.exposures[key] = await look(run, effects, settings.mask_secrets, has_narrow_sudo)
     return context.exposures[key]

@@ -19,7 +19,7 @@ from handrail.hosts import Output
 from handrail.masking import mask, secret_spans, tables
 from handrail.masking.configured import SHORTEST_SECRET
 from handrail.masking.values import password_like
-from handrail.verdict import Effect, Kind, Reading
+from handrail.verdict import Effect, Kind, Need, Reading
 
 ANSWER_BYTES = 16 << 20
 MAX_KILOBYTES = 1024  # a larger file is taken for data, and not for settings
@@ -77,10 +77,13 @@ class _File:
         return "".join(pieces) + text[done:], {decoy: secret for secret, decoy in decoys.items()}
 
 
-async def look(run: Run, effects: Sequence[Effect], masking: bool = True) -> Exposure:
+async def look(
+    run: Run, effects: Sequence[Effect], masking: bool = True, sudo_sees_more: bool = False
+) -> Exposure:
     """This takes one round trip, and a second if a file with secrets is altered.
 
-    Without `masking`, only stores of credentials count.
+    Without `masking`, only stores of credentials count. `sudo_sees_more` says that the script's sudo may
+    read files that `run` cannot.
     """
     exposure, trials = Exposure(), list[tuple[Effect, Reading, _File]]()
     readings = [(effect, reading) for effect in effects for reading in effect.readings]
@@ -89,6 +92,10 @@ async def look(run: Run, effects: Sequence[Effect], masking: bool = True) -> Exp
     )
     for effect, reading in readings:
         alters = masking and (reading.cut or not reading.shown)
+        if alters and sudo_sees_more and Need.SUDO in effect.needs:
+            exposure.add(
+                effect, "takes apart a file that only sudo may read, so it cannot be checked for secrets"
+            )
         if not reading.glob:
             if alters:
                 exposure.add(effect, "takes apart a file whose name is worked out as it runs (name the file)")
