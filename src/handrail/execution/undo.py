@@ -9,6 +9,7 @@ from handrail.execution.diffs import file_changes
 from handrail.footprint import Footprint, StateKind, UnitAction
 from handrail.hosts import Host, system_of
 from handrail.masking import Mask
+from handrail.sandbox import sandbox_of
 from handrail.store.changes import Change
 from handrail.store.preview import Alteration, Code, Note, Plan, Preview, notes_about
 
@@ -24,7 +25,11 @@ OPPOSITES: dict[str, UnitAction] = {
 async def preview(host: Host, change: Change, mask: Mask) -> Preview:
     """This gives the reverse diff. It raises if there is nothing to put back, or later work is in the way."""
     notes = notes_about({Code.IRREVERSIBLE: change.irreversible})
-    report = await remote.call(host, "changes.preview", SECONDS, undo=change.store) if change.store else {}
+    slowness, report = (await sandbox_of(host)).slowness, {}
+    if change.store:
+        report = await remote.call(
+            host, "changes.preview", SECONDS * slowness, undo=change.store, slowness=slowness
+        )
     if not report:
         why = "are no longer on the host" if change.store else "were never saved"
         raise HandrailError(f"Nothing to restore: the files of {change.id} {why}. {wording.paragraph(notes)}")

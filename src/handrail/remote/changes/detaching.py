@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import time
 from typing import List
@@ -23,18 +24,25 @@ KillMode=process
 """
 
 
+def memory_limit() -> int:
+    """A limit above what is available would let the whole host thrash before the script is killed."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    found = re.search(r"MemAvailable: *(\d+)", text_or_nothing("/proc/meminfo"))
+    available = int(found[1]) << 10 if found else total
+    return max(total // 4, min(available, total) * 8 // 10)
+
+
 def enter_scope(title: str) -> None:
     """A scope outlasts the session and limits the script. Without root or systemd, the change does without."""
     if os.geteuid() or not os.path.isdir("/run/systemd/system"):
         return
     unit, manager = f"handrail-{os.urandom(5).hex()}.scope", "org.freedesktop.systemd1"
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 8 // 10
     properties = [
         ("PIDs", "au", "1", str(os.getpid())),
         ("Description", "s", title),
         ("CollectMode", "s", "inactive-or-failed"),
         ("TasksMax", "t", "4096"),
-        ("MemoryMax", "t", str(memory)),
+        ("MemoryMax", "t", str(memory_limit())),
     ]
     method = (
         manager,

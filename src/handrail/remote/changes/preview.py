@@ -9,9 +9,11 @@ from handrail.remote.changes.reversal import Reversal
 from handrail.remote.changes.snapshot import outline, read_manifest, saved_content
 from handrail.remote.changes.stores import Job
 from handrail.remote.running.state import altered_since
+from handrail.remote.running.tools import Pace
 
 
-def main(undo: str = "", **options: Any) -> None:
+def main(undo: str = "", slowness: int = 1, **options: Any) -> None:
+    Pace.slowness = slowness
     print(json.dumps(preview_undo(Job(undo)) if undo else plan([], **options)))
 
 
