@@ -43,6 +43,10 @@ class Limit(Enum):
         "In this sandbox, every test of writability is false. Use diagnose_path, or stat and findmnt."
     )
     REFUSAL = "A refusal above may come from the read-only sandbox, not the host: it blocks {all}."
+    CONFINED = "SELinux confines this login to {0}, which may hide things from it with no error."
+    SELINUX_HIDDEN = (
+        "SELinux is on, but in this sandbox programs take it to be off, so what they say of labels is wrong."
+    )
     CUT_SHORT = "Its end was not seen: something on the host stopped it, or D-Bus. The output may be partial."
 
 

@@ -12,6 +12,7 @@ from handrail.sandbox.backends.backend import MEMORY_LIMIT, Backend
 from handrail.sandbox.backends.landlock import LANDLOCK
 from handrail.sandbox.backends.namespace import NAMESPACE
 from handrail.sandbox.backends.systemd import SYSTEMD
+from handrail.sandbox.caveats import Caveat, Limit
 from handrail.sandbox.facilities import Facilities, SELinux, UnitKind, UnitLimit
 from handrail.sandbox.launch import Launch, script_file
 from handrail.sandbox.profile import Profile
@@ -37,6 +38,13 @@ class Sandbox:
     @property
     def weaknesses(self) -> list[Weakness]:
         return list(weaknesses_of(self.system, self.backends, self.facilities)) if self.backends else []
+
+    def selinux_caveats(self, backend: Backend) -> Iterator[Caveat]:
+        selinux = self.facilities.selinux
+        if selinux and selinux.confined:
+            yield Caveat(Limit.CONFINED, (selinux.domain,))
+        if selinux and backend is SYSTEMD:
+            yield Caveat(Limit.SELINUX_HIDDEN)
 
     @property
     def why_none(self) -> str:

@@ -45,7 +45,7 @@ async def run_read(
         launch.prelude.append(f"doas() {{ echo {refusal} >&2; return 1; }}; export -f doas")
     if profile.proved and (sudo := system.escalation.listed):
         launch.prelude.append(await run_listed(host, sudo, effects, timeout))
-    if backend is SYSTEMD and not alone:
+    if backend is SYSTEMD and not (alone or sandbox.facilities.selinux):
         shared = await host.cached(SharedSandbox.create)
         if shared.suits(profile, timeout) and (output := await shared.run(launch, script, limit)):
             return Run(output, output.code is None, tuple(common_caveats(system, profile, output)))
@@ -62,6 +62,7 @@ async def run_read(
             return await run_read(host, script, profile, timeout, alone, limit, effects)
     read_only = mounts.text.split()
     caveats = [*backend.caveats(system, profile, read_only), *common_caveats(system, profile, output)]
+    caveats += sandbox.selinux_caveats(backend)
     # systemd-run also ends with 0 when the script is terminated, and when it loses D-Bus.
     if in_unit and output.code == 0:
         before, name, after = output.stderr.rpartition(launch.name.encode())

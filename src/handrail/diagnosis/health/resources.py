@@ -14,6 +14,7 @@ from handrail.facts.cpu import LOAD
 from handrail.facts.kernel import KERNEL_STATE
 from handrail.facts.memory import MEMORY
 from handrail.facts.processes import PROCESSES
+from handrail.facts.services import is_own
 
 CROWD = 100  # processes of one name and owner
 MANY_THREADS = 500
@@ -53,7 +54,8 @@ async def load(ask: Collector) -> Findings:
     blocked = [f"waits for I/O (state D): {who(p)}" for p in processes if p.state == "D" and p.age > SETTLED]
     pressed = {name: part for name, part in found.pressure.items() if part > 20}
     waits = [f"tasks waited for {name} {part:.0f}% of the last minute" for name, part in pressed.items()]
-    overloaded = min(found.averages[:2]) > 2 * found.cpus or found.pressure.get("io", 0) > 50
+    ours = sum(p.state in "RD" and is_own(p.unit) for p in seen[PROCESSES].processes) if processes else 0
+    overloaded = min(found.averages[:2]) - ours > 2 * found.cpus or found.pressure.get("io", 0) > 50
     # In a container the load is the outer machine's, and counts only if the cause is in here.
     if overloaded and (not seen[KERNEL_STATE].in_container or len(busy) + len(blocked) > found.cpus):
         title = f"The load is high: {found.averages[0]:.1f} on {found.cpus} CPUs"
