@@ -135,13 +135,13 @@ def test_which_tools_a_client_sees(connect):
 def test_the_whole_list_is_small_plain_and_truthful(connect):
     tools = connect(protocol="2026").tools()
     assert tools == connect(protocol="2026", apps=True).tools()
-    assert len(set(tools) - VIEW_TOOLS) <= 40
+    assert len(set(tools) - VIEW_TOOLS) <= 43
     assert (
         sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in tools.values()) < 24_000
     )
     changing = {name for name, tool in tools.items() if not tool.annotations.read_only_hint}
     asking = {"run_change", "run_script_with_confirmation", "run_script_interactive", "undo_change"}
-    assert changing == asking | {"execute_script", "reject_script"}
+    assert changing == asking | {"stop_change", "execute_script", "reject_script"}
     for tool in tools.values():
         jsonschema.Draft202012Validator.check_schema(tool.input_schema)
         for schema in tool.input_schema["properties"].values():
