@@ -53,6 +53,7 @@ for k in user port; do cat @/app.conf | grep "$k"; done ⇒ port=80
 find @ -name '*.conf' -exec grep -H port {} + | cut -d: -f2 ⇒ port=80
 grep -n port @/app.conf 2>&1 | cut -c1-6 ⇒ 4:port
 diff @/app.conf @/plain.conf || true ⇒ < [db]
+od -c @/app.conf | head -1 ⇒ d   b
 base64 @/plain.conf ⇒ dXNlcj1z
 python3 -c 'print(open("@/app.conf").read())' ⇒ user=shop
 python3 -c 'print(open("@/plain.conf").read()[::-1])' ⇒ pohs

@@ -16,6 +16,7 @@ _WHOLE_LINES = {
     "head tail": "-c --bytes -z --zero-terminated",
     "sort": "-z --zero-terminated",
     "tac": "-s --separator",
+    "xmllint": "--xpath",
     "diff zdiff": "-y --side-by-side --line-format -t --expand-tabs",
     "cmp": "-b -l --print-bytes --verbose -i -n --ignore-initial --bytes",
     "grep egrep fgrep": "-o --only-matching -z --null-data",
@@ -42,12 +43,13 @@ _REPEATABLE = {
     "tr",
     "paste",
 }
-_REPEATABLE |= {"column", "strings", "jq", "python3"}
+_REPEATABLE |= {"column", "strings", "jq", "yq", "python3", "od", "hexdump", "hd", "xxd", "fold", "expand"}
 _UNREPEATABLE = {
     **dict.fromkeys(_AWKS, r"FILENAME|ARG[CI]|ENVIRON|PROCINFO|rand|time\s*\("),
     **dict.fromkeys(_GREPS, r"^-\w*[HrR]|^--(with-f|label|rec|deref|col)"),
     "sed": r"(^|[\d$/;{}!\s]|-e)[FrR]",
     "jq": r"input_|\b(env|ENV|now|import|include)\b",
+    "yq": r"filename|env|now",
     "sort": r"^-\w*R|random",
     "head": r"^-\w*v|^--v",
     "tail": r"^-\w*[vfF]|^--[vf]",
