@@ -32,6 +32,8 @@ FILE_TREES = Channel("file trees", _root(), timeout=8)
 # The kernel gives the firewall's rules and other users' quotas only to a root with its capabilities.
 NETFILTER = Channel("firewall", _root(firewall.PROGRAMS, Need.ROOT))
 QUOTAS = Channel("quotas", _root(("xfs_quota", "repquota"), Need.ROOT))
+# diagnose_request's lookups, connections and GETs. There are several, so that upstreams are tried side by side.
+REQUESTS = tuple(Channel(f"requests {number}", _root((), Need.NETWORK)) for number in range(6))
 
 # For the system's own copy of each program: its config test, and the option that names another file.
 # Nothing else is ever run: not the unit's ExecStartPre, and no program that it names.

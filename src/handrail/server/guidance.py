@@ -13,8 +13,9 @@ HOSTS = {
 }
 DIAGNOSIS = (
     "Start with the tool that fits the symptom; each returns ranked findings with evidence: diagnose_service "
-    "(a unit or timer misbehaves), diagnose_path (full, unwritable, unreadable), get_recent_changes (it worked "
-    "before), otherwise check_health. Use the listings only to follow up."
+    "(a unit or timer misbehaves), diagnose_request (a URL or port is wrong or slow), diagnose_performance "
+    "(the host is slow), diagnose_path (full, unwritable, unreadable), get_recent_changes (it worked before), "
+    "otherwise check_health. Use the listings only to follow up."
 )
 SCRIPTS = (
     "run_command runs a read-only bash script at once. run_change makes a change in one call: it "

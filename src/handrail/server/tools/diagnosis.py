@@ -1,17 +1,24 @@
 """These tools give findings in one call. The checks are imported on first use, since start-up time counts."""
 
+import asyncio
+import shlex
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from handrail.errors import HandrailError
 from handrail.facts.units import allowed_globs, allowed_unit
+from handrail.gate.decision import Circumstances, decide
 from handrail.hosts import Host
+from handrail.script import Script
 from handrail.server import fleet
 from handrail.server.call import Call
 from handrail.server.replies import Reply
 from handrail.server.toolkit import AbsolutePath, tool
+from handrail.verdict import Kind
 
 if TYPE_CHECKING:
     from handrail.diagnosis.collector import Collector
@@ -19,6 +26,7 @@ if TYPE_CHECKING:
 
     Diagnosis = Callable[[Collector], Awaitable[Report]]
 
+MOST_ON_THE_WAY = 16  # hosts that one request may cross
 WANTS_DATA = "handrail/reports"  # in a request's _meta: add each host's report as data, for `handrail check`
 
 User = Annotated[
@@ -57,6 +65,52 @@ async def diagnose_path(call: Call, path: AbsolutePath, host: Host, user: User =
 
     async with call.heartbeat(f"examining {host.name}"):
         return as_text(await _report(call, host, lambda ask: diagnose_path(ask, path, user)))
+
+
+@tool("fixed")
+async def diagnose_request(call: Call, url: Annotated[str, Field(max_length=2000)], host: fleet.Fleet) -> str:
+    """Why a URL or host:port is wrong or slow. Sends a GET from the first host, and follows it through DNS,
+    firewall, TLS, virtual host and upstreams, into the other hosts named."""
+    from handrail.diagnosis.render import as_text, masked
+    from handrail.diagnosis.request import diagnose_request
+    from handrail.facts.requests import Target
+
+    target, names = Target.of(url), fleet.names(call, host)
+    if len(names) > MOST_ON_THE_WAY:
+        raise HandrailError(f"host: name at most {MOST_ON_THE_WAY} hosts, the client first.")
+    if objection := await _against_fetching(call, str(target)):
+        raise HandrailError(f"Nothing was sent: {objection}. run_command can ask a person.")
+    async with call.heartbeat(f"following {target.authority}"), AsyncExitStack() as stack:
+        hosts = [await stack.enter_async_context(_collector(call, call.reach(names[0])))]
+        reached = [call.reach(name) for name in names[1:]]
+        others = [stack.enter_async_context(_collector(call, each)) for each in reached]
+        for name, other in zip(names[1:], await asyncio.gather(*others, return_exceptions=True), strict=True):
+            if isinstance(other, BaseException):
+                hosts[0].gap(name, str(other))
+            else:
+                hosts.append(other)
+        report = await diagnose_request(hosts, target, partial(_against_fetching, call))
+    return as_text(masked(report, call.services.mask))
+
+
+@tool("fixed")
+async def diagnose_performance(call: Call, host: Host, seconds: Annotated[int, Field(ge=1, le=5)] = 2) -> str:
+    """Why a host is slow. Samples CPU, memory, disk, network, throttling, forks, queues and locks, and names who."""
+    from handrail.diagnosis.performance import diagnose_performance
+    from handrail.diagnosis.render import as_text
+
+    async with call.heartbeat(f"sampling {host.name}"):
+        return as_text(await _report(call, host, lambda ask: diagnose_performance(ask, seconds)))
+
+
+async def _against_fetching(call: Call, url: str) -> str:
+    """This gives the gatekeeper's reason why curl may not fetch a URL unasked, if it has one."""
+    script = Script(f"curl -sS -o /dev/null {shlex.quote(url)}", description="See how a URL answers.")
+    review = await call.services.gatekeeper.review(script)
+    if decide(review, Circumstances()).runs:
+        return ""
+    objections = [f"it {effect.summary}" for effect in review.effects if effect.kind is not Kind.READ]
+    return "; ".join(objections) or "the gatekeeper's model did not pass it"
 
 
 @tool("fixed")
