@@ -1,7 +1,9 @@
 """An approved change runs to its end, checks itself, and is put back if it fails."""
 
 import os
+import re
 import signal
+from types import SimpleNamespace
 
 import pytest
 
@@ -181,6 +183,69 @@ def test_sudo_s_umask_holds_and_its_log_gets_no_file_s_text(host, connect, folde
         host.run("kill $(pgrep -f '^sleep 7620')")
     finally:
         host.run("rm /etc/sudoers.d/strict")
+
+
+@pytest.fixture
+def twin(host, tmp_path):
+    """The same lab host under a second name, web1b, is enough to follow the order of a rollout."""
+    config = tmp_path / "twin"
+    config.write_text(re.sub(r"(?m)^Host .*", "Host web1b", host.ssh_config.read_text()))
+    return SimpleNamespace(number="twin", ssh_config=config)
+
+
+def begin_on_both(client, host, folder):
+    """Each run leaves a mark in /run, where no preview looks, and the first waits for a file."""
+    script = f"install -D /dev/null /run{folder}/$$; {until(f'/run{folder}.go')}"
+    host.run(f"mkdir -p /run{folder}")
+    id = client.ok("run_change", **repair(script, host="web1,web1b"), wait=0).data["change_id"]
+    host.wait_until(f"ls /run{folder}/*", 60)
+    return id
+
+
+def test_two_servers_follow_one_rollout_and_each_host_runs_it_once(host, twin, connect, folder):
+    first, second = connect(host, twin, elicit=allow), connect(host, twin)
+    id = begin_on_both(first, host, folder)
+    calls = [each.start("get_change", id=id, wait=120) for each in (first, second)]
+    host.run(f"touch /run{folder}.go")
+    assert [Answer.of(call.result()).data["state"] for call in calls] == ["success", "success"]
+    assert host.run(f"ls /run{folder} | wc -l") == "2"
+
+
+@pytest.mark.parametrize("why", ["lapsed", "stopped"])
+def test_a_later_server_takes_no_rollout_further_that_has_been(host, twin, connect, folder, why):
+    first = connect(host, twin, elicit=allow)
+    id = begin_on_both(first, host, folder)
+    os.kill(server_of(first), signal.SIGKILL)
+    status = f"/var/lib/handrail-undo/{id}/status"
+    host.run(f"touch /run{folder}.go")
+    host.wait_until(f"grep confirming {status}", 60)
+    host.run(f"echo 1 >{status}.x; mv {status}.x /var/lib/handrail-undo/{id}/confirmed")
+    host.wait_until(f"grep '\"done\"' {status}", 60)
+    later = connect(host, twin, *(["--approval-ttl", 1] if why == "lapsed" else []))
+    if why == "lapsed":
+        host.run(f"touch -d '-1 day' {status}; sleep 1")
+    else:
+        later.ok("stop_change", id=id)
+    ended = later.error("get_change", id=id)
+    assert why in ended and f"web1: {id} succeeded" in ended
+    assert host.run(f"ls /run{folder} | wc -l") == "1"
+
+
+def test_a_change_that_is_stopped_at_once_is_stopped(host, client, person, folder):
+    id = client.ok("run_change", **repair(f"{until('/run/never')}; touch {folder}/f"), wait=0).data[
+        "change_id"
+    ]
+    stopped = client.ok("stop_change", id=id)
+    assert stopped.data["state"] == "failure" and "stopped before" in stopped.text
+
+
+def test_an_id_still_serves_when_its_change_must_be_asked_about_again(host, client, person, folder):
+    host.run(f"echo 1 >{folder}/f")
+    person.meanwhile = [f"echo 2 >{folder}/f"]
+    id = client.ok("run_change", **repair(f"echo 3 >>{folder}/f"), wait=0).data["change_id"]
+    person.agrees = False
+    wait_for(lambda: "changed after the preview" in client.call("get_change", id=id, wait=1).text)
+    assert host.run(f"cat {folder}/f") == "2"
 
 
 def test_several_hosts_take_one_question_and_stop_at_the_first_failure(host, boot, connect):

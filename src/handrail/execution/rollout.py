@@ -4,6 +4,7 @@ All that is needed to go on is in the store and on the hosts, so any later serve
 """
 
 import asyncio
+import contextlib
 import time
 from dataclasses import replace
 from posixpath import dirname
@@ -61,15 +62,13 @@ async def _with_output(context: Context, change: Change) -> Change:
 async def _roll_out(context: Context, request: Request, first: Change | None) -> list[Change]:
     runtime, done = context.runtime, list[Change]()
     for target in request.targets:
-        change = runtime.changes.find(target.change)
-        if first and target is request.targets[0]:
+        if done:
+            change = await _go_on(context, request, target, done[-1])
+        elif first:
             change = await _launch(context, request, first)
-        elif not change and done and time.time() < done[-1].ended + runtime.settings.approval_ttl:
-            change = await _launch(context, request, _begin(context, request, target))
-        elif not change:
-            runtime.approvals.finish(
-                request, State.FAILURE, "Its approval lapsed while no server was running."
-            )
+        elif begun := runtime.changes.find(target.change):
+            change = begun
+        else:
             break
         if change.is_open:
             change = await _following(context, change)
@@ -77,6 +76,18 @@ async def _roll_out(context: Context, request: Request, first: Change | None) ->
         if change.state is not State.SUCCESS:
             break
     return done
+
+
+async def _go_on(context: Context, request: Request, target: Target, previous: Change) -> Change:
+    """Of several servers, one takes the change to its next host, and the others only follow it."""
+    runtime = context.runtime
+    with runtime.database.writing(durable=True):
+        if begun := runtime.changes.find(target.change):
+            return begun
+        change = _begin(context, request, target)
+    if time.time() > previous.ended + runtime.settings.approval_ttl:
+        return _not_run(context, change, Note(Code.LAPSED))
+    return await _launch(context, request, change)
 
 
 def _begin(context: Context, request: Request, target: Target) -> Change:
@@ -104,6 +115,8 @@ async def _launch(context: Context, request: Request, change: Change) -> Change:
         return _not_run(context, change, Note.about(Code.NOT_RUN, [str(error)]))
     if isinstance(plan, Note):
         return await _ask_again(context, request, change, plan)
+    if _is_stopped(context, request):
+        return _not_run(context, change, Note(Code.STOPPED_FIRST))
     if not change.store and isinstance(action, RunScript):
         return await _run_unsupervised(context, host, change, action)
     try:
@@ -118,6 +131,9 @@ async def _launch(context: Context, request: Request, change: Change) -> Change:
             return change
         return _not_run(context, change, Note.about(Code.NOT_RUN, [runtime.mask(str(error))]))
     if status["phase"] != "refused":
+        if _is_stopped(context, request):  # while its files were being saved, the host had nothing to stop
+            with contextlib.suppress(HandrailError):
+                await jobs.stop(host, change, even_a_transaction=False)
         return change
     why = Note.about(Code(status["why"]), status["subjects"])
     return (
@@ -125,6 +141,10 @@ async def _launch(context: Context, request: Request, change: Change) -> Change:
         if why.code is Code.OVERLAP
         else await _ask_again(context, request, change, why)
     )
+
+
+def _is_stopped(context: Context, request: Request) -> bool:
+    return context.runtime.approvals.get(request.token, request.caller).stopped
 
 
 async def _current_plan(context: Context, request: Request, change: Change, host: Host) -> Plan | Note:
@@ -154,7 +174,7 @@ async def _current_plan(context: Context, request: Request, change: Change, host
 async def _ask_again(context: Context, request: Request, change: Change, why: Note) -> Change:
     """Once a rollout has begun, a host that is no longer as previewed ends it instead."""
     runtime = context.runtime
-    if change.id != request.targets[0].change:
+    if change.id != request.targets[0].change or _is_stopped(context, request):
         return _not_run(context, change, why)
     try:
         fresh = await questions.previews(context, request)
@@ -203,14 +223,18 @@ async def _follow(context: Context, change: Change) -> Change:
     host = context.host_of(change.target)
     try:
         while (status := await jobs.follow(host, change))["phase"] == "absent":
+            stored = context.runtime.changes.find(change.id)
+            if not stored or stored.ended:  # whoever was starting it has found that it must not run
+                return stored or replace(change, state=State.FAILURE, ran=False, store="")
             if time.time() > change.started + STARTING_SECONDS:
                 change.state, change.notes = State.UNKNOWN, (Note(Code.NO_RECORD),)
+                change.files_complete = False
                 return _finish(context, change)
             await asyncio.sleep(2)
     except HandrailError as error:  # it stays open, for a later call to try again
         return replace(change, state=State.UNKNOWN, notes=(Note.about(Code.OUT_OF_TOUCH, [str(error)]),))
     record_outcome(change, status, context.runtime.mask)
-    return _finish(context, change)
+    return _finish(context, change, status["seconds_ago"])
 
 
 def _not_run(context: Context, change: Change, why: Note) -> Change:
@@ -219,9 +243,9 @@ def _not_run(context: Context, change: Change, why: Note) -> Change:
     )
 
 
-def _finish(context: Context, change: Change) -> Change:
+def _finish(context: Context, change: Change, seconds_ago: float = 0) -> Change:
     """Several servers may have followed the change. The first to get here records its end."""
-    runtime, change.ended = context.runtime, time.time()
+    runtime, change.ended = context.runtime, max(time.time() - seconds_ago, change.started)
     try:
         with runtime.database.writing(durable=True):
             if (stored := runtime.changes.find(change.id)) and stored.ended:

@@ -48,12 +48,20 @@ async def stop(context: Context, change: Change, even_a_transaction: bool = Fals
     """This returns the change as it now stands, and the package manager that kept it from stopping, if any."""
     from handrail.execution import jobs, rollout
 
-    if not change.is_open:
-        raise HandrailError(f"{change.id} is not running, or not under a supervisor that could stop it.")
-    context.runtime.audit.record(
+    runtime, host = context.runtime, context.host_of(change.target)
+    request = runtime.approvals.find(change.request, change.caller)
+    if not (change.is_open or (request and request.state in (State.EXECUTING, State.UNKNOWN))):
+        raise HandrailError(f"{change.id} is not running.")
+    runtime.audit.record(
         "stop", change=change.id, request=change.request, caller=context.caller, host=change.host
     )
-    if transaction := await jobs.stop(context.host_of(change.target), change, even_a_transaction):
+    if request:
+        runtime.approvals.mark_stopped(request)
+    if not change.is_open:
+        raise HandrailError(
+            f"{change.id} has ended, or has no supervisor that could stop it. It will begin on no other host."
+        )
+    if transaction := await jobs.stop(host, change, even_a_transaction):
         return change, transaction
     return await rollout.catch_up(context, change, STOP_SECONDS), ""
 

@@ -12,6 +12,7 @@ from handrail.server.call import Call
 from handrail.server.replies import Reply, changes_reply, result_reply
 from handrail.settings import USUAL_STATE_DIR
 from handrail.store.approvals import WHY_NOT
+from handrail.store.changes import Change
 from handrail.store.request import Request, Result, Route, State, Stop
 
 Answer = Reply | types.InputRequiredResult
@@ -45,10 +46,14 @@ async def run(call: Call, request: Request, wait: float | None = None) -> Reply:
     return reply.as_success if isinstance(request.action, Stop) else reply
 
 
+def changes_of(call: Call, request: Request) -> list[Change]:
+    found = (call.services.changes.find(target.change) for target in request.targets)
+    return [change for change in found if change]
+
+
 def stored_reply(call: Call, request: Request) -> Reply:
     """This repeats what a request came to, as far as the store knows."""
-    found = (call.services.changes.find(target.change) for target in request.targets)
-    if changes := [change for change in found if change]:
+    if changes := changes_of(call, request):
         return changes_reply(changes, [target.host for target in request.targets])
     return result_reply(request.result) if request.result else Reply(request.message)
 

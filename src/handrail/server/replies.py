@@ -101,9 +101,8 @@ def changes_reply(changes: Sequence[Change], hosts: Sequence[str] = ()) -> Reply
     ran = result_reply(last.result) if last.result else Reply("")
     lines = [f"{each.host}: {each.id} succeeded. {' '.join(wording.account(each))[:300]}" for each in earlier]
     if waiting := hosts[len(changes) :]:
-        lines.append(
-            f"{'Still to come' if last.is_open else 'Not run, and unchanged'}: {', '.join(waiting)}."
-        )
+        goes_on = last.is_open or last.state in (State.EXECUTING, State.SUCCESS)
+        lines.append(f"{'Still to come' if goes_on else 'Not run, and unchanged'}: {', '.join(waiting)}.")
     data = (ran.data or {}) | {
         "change_id": last.id,
         "state": last.state,

@@ -63,6 +63,14 @@ class Approvals:
             )
         return next((request for request in requests if caller in (None, request.caller)), None)
 
+    def behind(self, change: str, caller: str) -> Request | None:
+        """This finds the request that has given out a change's id, though the change may not have begun."""
+        query = "SELECT body FROM requests WHERE instr(body, ?)"
+        with self._database.reading() as connection:
+            requests = [_load(body) for (body,) in connection.execute(query, (f'"{change}"',))]
+        own = (request for request in requests if request.caller == caller)
+        return next((each for each in own if change in (target.change for target in each.targets)), None)
+
     def having(self, *states: State) -> list[Request]:
         query = f"SELECT body FROM requests WHERE state IN ({','.join('?' for _ in states)}) ORDER BY rowid"
         with self._database.reading() as connection:
@@ -117,6 +125,10 @@ class Approvals:
                 "start", **facts, sandboxed=stored.sandboxed
             )
             stored.state, stored.expires = State.EXECUTING, time.time() + stored.action.timeout
+
+    def mark_stopped(self, request: Request) -> None:
+        with self._step(request, *State) as stored:
+            stored.stopped = True
 
     def withdraw(self, request: Request, why: str, expires: float) -> None:
         """This takes back an approval that was started and then not used, so that a person must decide again."""

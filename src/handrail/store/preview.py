@@ -25,6 +25,8 @@ class Code(StrEnum):
     EARLIER_RELEASE = auto()
     OVERLAP = auto()
     NOT_RUN = auto()
+    STOPPED_FIRST = auto()
+    LAPSED = auto()
     # What a rehearsal did not show.
     NO_PYTHON = auto()
     NO_ROOT = auto()

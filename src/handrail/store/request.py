@@ -117,6 +117,7 @@ class Request:
     message: str = ""  # shown in place of a result, such as the error that prevented one
     denial_reported: bool = False
     approver: str = ""
+    stopped: bool = False  # its caller has stopped it, so it begins on no further host
     waives_login: bool = False  # the approver wants the change kept even if no new login works
 
     @property

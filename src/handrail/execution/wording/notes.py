@@ -18,6 +18,8 @@ SENTENCES = {
     Code.EARLIER_RELEASE: "Its preview was made by an earlier release of handrail.",
     Code.OVERLAP: "{} is still changing the same files. Wait for it, or stop it.",
     Code.NOT_RUN: "{}",
+    Code.STOPPED_FIRST: "It was stopped before it began here.",
+    Code.LAPSED: "Its approval lapsed while no server was running.",
     Code.NO_PYTHON: "Not rehearsed: the host has no python3.",
     Code.NO_ROOT: NOT_REHEARSED + ": that needs root, and {}.",
     Code.UNKNOWN_CODE: NOT_REHEARSED + ": the rules do not understand {}.",

@@ -43,6 +43,8 @@ def await_status(job: Job, seconds: float, confirmed: int = 0) -> Dict[str, Any]
         wants_login = status["phase"] == "confirming" and status["attempt"] > confirmed
         waited = time.monotonic() - started
         if wants_login or status["phase"] == "done" or not supervised or waited > seconds:
-            report = job.read("report") if status["phase"] == "done" else None
-            return {**status, "supervised": supervised, "output": job.read("output"), "report": report}
+            if status["phase"] == "done":
+                status["report"] = job.read("report")
+                status["seconds_ago"] = max(0, time.time() - os.path.getmtime(job.path("status")))
+            return {**status, "supervised": supervised, "output": job.read("output")}
         time.sleep(min(0.1, 0.005 + waited / 20))

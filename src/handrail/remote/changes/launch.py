@@ -44,10 +44,11 @@ def main(folder: str, order: Optional[Record] = None, at_boot: bool = False) -> 
                 enter_scope(f"handrail change {os.path.basename(folder)}")
             supervise(job, job.read("order"), job.read("before"), resuming=True)
     except RefusedError as refusal:
-        why, subjects = refusal.args
-        print(json.dumps({"phase": "refused", "why": why, "subjects": subjects[:MOST_NAMED]}))
-    else:
-        print(json.dumps({"phase": "running"}))
+        if not os.path.exists(folder):  # or else it was the first of two calls that got in the way
+            why, subjects = refusal.args
+            print(json.dumps({"phase": "refused", "why": why, "subjects": subjects[:MOST_NAMED]}))
+            return
+    print(json.dumps({"phase": "running"}))
 
 
 def supervise(job: Job, order: Record, before: Record, resuming: bool) -> None:

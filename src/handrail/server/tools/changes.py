@@ -15,7 +15,7 @@ from handrail.server.replies import changes_reply
 from handrail.server.toolkit import tool
 from handrail.server.tools.scripts import Description
 from handrail.store.changes import Change
-from handrail.store.request import State
+from handrail.store.request import Request, State
 from handrail.text import one_line
 
 LISTED, MOST_HOSTS = 40, 20
@@ -58,8 +58,7 @@ async def run_change(
 async def get_change(call: Call, id: str, wait: Wait = USUAL_WAIT) -> asking.Answer:
     """Wait for a change to be approved or to end, also through a reboot, and get its output and outcome."""
     services, deadline = call.services, time.monotonic() + wait
-    change = services.changes.find(id, call.caller.name)
-    request = services.approvals.find(change.request if change else id.strip().lower(), call.caller.name)
+    request = _request_of(call, id)
     if not (request and request.route):
         change = services.changes.get(id, call.caller.name)  # its request is gone, after a day
         call.context.host_of(change.target)
@@ -68,7 +67,7 @@ async def get_change(call: Call, id: str, wait: Wait = USUAL_WAIT) -> asking.Ans
     async with call.heartbeat("waiting for a person"):
         request = await running.await_answer(call.context, request, wait)
     if request.state is State.WAITING:
-        raise asking.pending(call, request, "")
+        raise asking.pending(call, request, wording.paragraph(request.warnings))
     if request.state in (State.SUCCESS, State.FAILURE):
         return asking.stored_reply(call, request)
     return await asking.by_form_or_terminal(call, request, max(deadline - time.monotonic(), 0))
@@ -76,13 +75,15 @@ async def get_change(call: Call, id: str, wait: Wait = USUAL_WAIT) -> asking.Ans
 
 @tool("run_script", changes_hosts=True)
 async def stop_change(call: Call, id: str) -> asking.Answer:
-    """Stop a running change: TERM, then KILL. It then counts as failed. Breaking off a package manager takes a
-    person's yes."""
-    change = call.services.changes.get(id, call.caller.name)
+    """Stop a running change, on all its hosts: TERM, then KILL. It then counts as failed. Breaking off a package
+    manager takes a person's yes."""
+    request = _request_of(call, id)
+    begun = asking.changes_of(call, request) if request else []
+    change = begun[-1] if begun else call.services.changes.get(id, call.caller.name)
     async with call.heartbeat(f"stopping {change.id}"):
         change, transaction = await running.stop(call.context, change)
     if not transaction:
-        return changes_reply([change]).as_success
+        return changes_reply([*begun[:-1], change]).as_success
     request = await proposals.propose_stop(call.context, change, transaction)
     return await asking.by_form_or_terminal(call, request)
 
@@ -109,6 +110,12 @@ async def undo_change(call: Call, id: str) -> asking.Answer:
     It will not overwrite later edits, and sets aside what it removes."""
     change = call.services.changes.get(id, call.caller.name)
     return await asking.by_best_route(call, await proposals.propose_undo(call.context, change))
+
+
+def _request_of(call: Call, id: str) -> Request | None:
+    """The id is that of the request, or of its change on any host."""
+    approvals, id = call.services.approvals, id.strip().lower()
+    return approvals.find(id, call.caller.name) or approvals.behind(id, call.caller.name)
 
 
 def _listing(call: Call, host: str) -> str:
