@@ -1,6 +1,7 @@
 """A client that cuts a form's text shows the whole script, or is not asked."""
 
 import pytest
+from mcp import types
 
 from tests.client import allow
 
@@ -17,3 +18,20 @@ def test_a_script_is_shown_whole_or_left_to_the_terminal(connect, host, name, li
         assert "handrail approve" in client.change(script).text
     assert len(client.questions) == 1
     assert not host.exists("/srv/long")
+
+
+@pytest.mark.parametrize("protocol", ["2025", "2026"])
+def test_a_yes_in_the_terminal_outlasts_the_open_form_unless_that_says_no(connect, host, folder, protocol):
+    answers = [
+        types.ElicitResult(action="accept", content={"approve": False}),
+        types.ElicitResult(action="cancel"),
+    ]
+
+    def approve_in_terminal(_message):
+        client.terminal("approve", typed="y\n")
+        return answers.pop(0)
+
+    client = connect(host, elicit=approve_in_terminal, protocol=protocol)
+    assert "denied" in client.change(f"touch {folder}/no").text
+    assert not client.change(f"touch {folder}/yes").is_error
+    assert host.run(f"ls {folder}") == "yes"

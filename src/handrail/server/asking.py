@@ -17,6 +17,7 @@ from handrail.store.request import Request, Result, Route, State, Stop
 
 Answer = Reply | types.InputRequiredResult
 
+MOST_QUESTIONS = 5  # in one call; on a disposable host, no person is there to give up
 # Some clients accept a form without fields on their own, and some submit its defaults. So `approve` has none.
 APPROVE = {"approve": {"type": "boolean", "title": "Allow this to run once"}}
 WAIVE = {
@@ -79,13 +80,11 @@ async def by_view(call: Call, request: Request) -> Reply:
 async def by_form_or_terminal(call: Call, request: Request, wait: float | None = None) -> Answer:
     await questions.approve_if_disposable(call.context, request)
     answer = (call.params.input_responses or {}).get("approval")
-    if isinstance(answer, types.ElicitResult) and (request.state, request.route) == (
-        State.WAITING,
-        Route.FORM,
-    ):
+    asked_by_form = (request.state, request.route) == (State.WAITING, Route.FORM)
+    if isinstance(answer, types.ElicitResult) and (asked_by_form or request.state is State.APPROVED):
         _record(call, request, answer, call.params.request_state or "")
     why = ""
-    while True:
+    for _ in range(MOST_QUESTIONS):
         if request.state is State.WAITING and (form := await _ask(call, request, why)):
             return form
         if request.state is State.DENIED:
@@ -96,6 +95,7 @@ async def by_form_or_terminal(call: Call, request: Request, wait: float | None =
         except AskAgainError as again:
             why, request = str(again), call.services.approvals.get(request.token, request.caller)
             await questions.approve_if_disposable(call.context, request)
+    raise HandrailError(f"Nothing was run: the host keeps changing under it. {why}")
 
 
 async def _ask(call: Call, request: Request, why: str) -> types.InputRequiredResult | None:
@@ -128,9 +128,12 @@ async def _ask(call: Call, request: Request, why: str) -> types.InputRequiredRes
 
 
 def _record(call: Call, request: Request, answer: types.ElicitResult, nonce: str) -> None:
-    """Only a plain yes or no is a person's answer."""
+    """Only a plain yes or no is a person's answer. One given in a terminal meanwhile stands, unless this is a no."""
     approvals = call.services.approvals
     allow = (answer.content or {}).get("approve") if answer.action == "accept" else None
+    approvals.refresh(request)
+    if request.state is not State.WAITING and not (request.state is State.APPROVED and allow is False):
+        return
     if not isinstance(allow, bool):
         if answer.action != "cancel":  # or the model could ask until the person gives in
             approvals.leave_to_terminal(request, answer.action)

@@ -54,6 +54,9 @@ class Approvals:
             raise HandrailError("No such token. Call validate_script to get one.")
         return request
 
+    def refresh(self, request: Request) -> None:
+        vars(request).update(vars(self.get(request.token, request.caller)))
+
     def find(self, id: str, caller: str | None = None) -> Request | None:
         """This finds a request by its id, which is the start of its token."""
         query = "SELECT body FROM requests WHERE token >= :id AND token < :id || 'g'"
