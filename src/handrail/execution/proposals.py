@@ -18,7 +18,7 @@ from handrail.settings import Settings, listed
 from handrail.store.changes import Change
 from handrail.store.request import Action, Request, RunScript, State, Stop, Target, Undo, script_facts
 from handrail.text import clip
-from handrail.verdict import Reason, Status, Verdict
+from handrail.verdict import Kind, Reason, Status, Verdict
 
 RECORDED_BYTES = 1 << 18  # more than any script that the gatekeeper passes
 CATCH_UP_SECONDS = 10  # for a host to say that a change which nobody followed has ended
@@ -113,9 +113,19 @@ async def resume_or_submit(context: Context, action: Action, hosts: Sequence[Hos
             return earlier
     request.previews = await questions.previews(context, request)
     if isinstance(action, RunScript) and any(preview.broken_tests for preview in request.previews.values()):
-        raise HandrailError(wording.broken_by(action, request.previews))
+        raise HandrailError(wording.broken_by(request.previews, _may_quote_tests(context, action, request)))
     approvals.add(request)
     return request
+
+
+def _may_quote_tests(context: Context, action: RunScript, request: Request) -> bool:
+    """A test runs as root and quotes the files that it reads, so its output is a read that nobody has approved."""
+    outputs = (test.output for preview in request.previews.values() for test in preview.broken_tests)
+    return not (
+        context.runtime.settings.always_confirm_scripts
+        or any(effect.kind is Kind.SECRET for effect in action.verdict.effects)
+        or any(own in text for text in (action.script.text, *outputs) for own in context.own_files)
+    )
 
 
 def _new_request(context: Context, action: Action, hosts: Sequence[Host]) -> Request:

@@ -11,7 +11,7 @@ from typing import Any
 
 from handrail import remote
 from handrail.errors import HandrailError
-from handrail.execution.config_tests import known_tests
+from handrail.execution.config_tests import known_tests, result_of_test
 from handrail.execution.diffs import file_changes
 from handrail.footprint import Footprint
 from handrail.gate.footprint import footprint_of
@@ -20,7 +20,7 @@ from handrail.masking import Mask
 from handrail.remote.changes.files import MOST_FILES, Node, same_content
 from handrail.sandbox import rehearse
 from handrail.script import Script
-from handrail.store.preview import Code, ConfigTest, Note, Plan, Preview, TestOutcome, notes_about, printable
+from handrail.store.preview import Code, Note, Plan, Preview, notes_about, printable
 from handrail.verdict import Effect
 
 Report = dict[str, Any]  # see remote/changes/rehearse.py and plan.py
@@ -61,7 +61,7 @@ async def preview(host: Host, script: Script, effects: Sequence[Effect], mask: M
             report = await rehearse(
                 host, script, "changes.rehearse", SECONDS, SIZE_MB, stand_ins, effects, **options
             )
-            return _rehearsed(_planned(bare, footprint, report), report, effects, mask)
+            return _rehearsed(_planned(bare, footprint, report), report, script, effects, mask)
         except HandrailError as error:
             why_not = (Note.about(Code.REHEARSAL_FAILED, [mask(str(error))]),)
     planned = _planned(bare, footprint, await remote.call(host, "changes.preview", PLAN_SECONDS, **places))
@@ -77,7 +77,9 @@ def _planned(bare: Preview, footprint: Footprint, report: Report) -> Preview:
     )
 
 
-def _rehearsed(planned: Preview, report: Report, effects: Sequence[Effect], mask: Mask) -> Preview:
+def _rehearsed(
+    planned: Preview, report: Report, script: Script, effects: Sequence[Effect], mask: Mask
+) -> Preview:
     assert planned.plan
     entries, footprint, notes = report["entries"], planned.plan.footprint, []
     files, unlisted = file_changes(entries, mask)
@@ -110,10 +112,7 @@ def _rehearsed(planned: Preview, report: Report, effects: Sequence[Effect], mask
         deleted=tuple(entry["path"] for entry in entries if not entry["after"]),
         open_ended=searches or descends,
     )
-    tests = tuple(
-        ConfigTest(each["command"], TestOutcome(each["outcome"]), mask(each["output"]))
-        for each in report["tests"]
-    )
+    tests = tuple(result_of_test(each, script, entries, mask) for each in report["tests"])
     return replace(planned, files=files, notes=(*notes, *planned.notes), tests=tests, plan=plan)
 
 

@@ -142,6 +142,7 @@ class ConfigTest:
     command: str
     outcome: TestOutcome
     output: str
+    quotable: str = ""  # of a broken test: as much of its output as a model may see with nobody asked
 
 
 class LoginCheck(StrEnum):

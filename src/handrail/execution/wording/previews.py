@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 
 from handrail.execution.wording.notes import altered, sentence, some
-from handrail.store.preview import Code, LoginCheck, Note, Plan, Preview, TestOutcome
-from handrail.store.request import RunScript
+from handrail.store.preview import Code, ConfigTest, LoginCheck, Note, Plan, Preview, TestOutcome
 from handrail.text import one_line
-from handrail.verdict import Kind
 
 IN_MEMORY = ("/run/", "/dev/shm/")
 TEST_OUTCOMES = {
@@ -15,29 +13,28 @@ TEST_OUTCOMES = {
     TestOutcome.STILL_FAILING: "fails, as it did before",
     TestOutcome.UNTESTED: "could not be tried",
 }
+THEN_ALL = "If logins are refused even then, so is all else that can be."
 LOGIN_CHECKS = {
-    LoginCheck.FRESH: "Unless a new login works within {seconds} seconds, what governs access is put back.",
+    LoginCheck.FRESH: "Unless a new login works within {seconds} seconds, what governs access is put back. "
+    + THEN_ALL,
     LoginCheck.SELF_TEST: "A new login cannot be tried here, so the host tests its own way in, and puts back what "
-    "governs access if that fails. Those tests cannot see a firewall or a route.",
+    f"governs access if that fails. {THEN_ALL} Those tests cannot see a firewall or a route.",
 }
 
 
 def broken_tests(preview: Preview) -> list[str]:
-    return [
-        one_line(f"It breaks `{test.command}`, which passes now: {' | '.join(test.output.splitlines())}")
-        for test in preview.broken_tests
-    ]
+    return [_breaks(test, test.output) for test in preview.broken_tests]
 
 
-def broken_by(action: RunScript, previews: Mapping[str, Preview]) -> str:
-    """A test may quote whatever the script put in a file, so not every script's model may read its output."""
-    secretive = any(effect.kind is Kind.SECRET for effect in action.verdict.effects)
+def _breaks(test: ConfigTest, output: str) -> str:
+    return one_line(f"It breaks `{test.command}`, which passes now: {' | '.join(output.splitlines())}")
+
+
+def broken_by(previews: Mapping[str, Preview], quoting: bool) -> str:
     hosts: dict[str, list[str]] = {}
     for host, preview in previews.items():
-        unquoted = [
-            one_line(f"It breaks `{test.command}`, which passes now.") for test in preview.broken_tests
-        ]
-        for line in unquoted if secretive else broken_tests(preview):
+        for test in preview.broken_tests:
+            line = _breaks(test, test.quotable if quoting and test.quotable else "(for a person's eyes only)")
             hosts.setdefault(line, []).append(host)
     return "\n".join(
         [
