@@ -185,6 +185,37 @@ def test_sudo_s_umask_holds_and_its_log_gets_no_file_s_text(host, connect, folde
         host.run("rm /etc/sudoers.d/strict")
 
 
+def test_a_script_that_outlives_its_supervisor_is_awaited(host, client, person, folder):
+    script = f"touch {folder}/a; {until(f'/run/{folder[5:]}')}; touch {folder}/b"
+    id = client.ok("run_change", **repair(script), wait=0).data["change_id"]
+    host.wait_until(f"[ -e {folder}/a ]", 60)
+    supervisor = host.run("pgrep -nx handrail")
+    host.run(f"kill -9 {supervisor}")
+    host.wait_until(f"pgrep -x handrail | grep -vx {supervisor}", 60)
+    assert client.ok("get_change", id=id, wait=1).data["state"] == "executing"
+    host.run(f"touch /run/{folder[5:]}")
+    ended = client.error("get_change", id=id)
+    assert "end was not seen" in ended and f"{folder}/b" in ended
+
+
+def test_a_broken_test_quotes_no_secret_to_the_model(host, client, person):
+    host.run(
+        "echo 'opensesame now;' | tee /root/.pgpass >/dev/null; echo 'password=opensesame' >/etc/app.conf"
+    )
+    site = "/etc/nginx/conf.d/x.conf"
+    assert 'unknown directive "typo"' in client.error("run_change", **repair(f"echo 'typo on;' >{site}"))
+    for script in (
+        f"echo 'include /root/.pgpass;' >{site}",
+        f"ln -s /root/.pgpass {site}",
+        f"cp /root/.pgpass {site}",
+        f"cut -d= -f2 /etc/app.conf | sed 's/$/;/' >{site}",
+        f"cp /etc/app.conf {site}; sed -i 's/.*=//; s/$/;/' {site}",
+    ):
+        said = client.error("run_change", **repair(script))
+        assert "It breaks `nginx -t" in said and "opensesame" not in said, script
+    assert not person.shown
+
+
 @pytest.fixture
 def twin(host, tmp_path):
     """The same lab host under a second name, web1b, is enough to follow the order of a rollout."""

@@ -138,7 +138,8 @@ def _how(request: Request) -> str:
     if not isinstance(request.action, RunScript):
         return f"Runs on the real host as {accounts}." if accounts else "The script gets TERM, and then KILL."
     where = "in a read-only sandbox" if request.sandboxed else f"on the real host as {accounts}"
-    order = " The hosts go one at a time, and the first failure ends it." if len(request.targets) > 1 else ""
+    order = " The hosts go one at a time. The first failure ends it, and those before keep the change."
+    order = order if len(request.targets) > 1 else ""
     return f"Runs once, {where}, for at most {request.action.timeout} seconds.{order}"
 
 

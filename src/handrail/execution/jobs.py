@@ -20,6 +20,7 @@ Status = dict[str, Any]  # see remote/changes/control.py
 WATCH_SECONDS, ANSWER_SECONDS = 8, 4
 LOGIN_SECONDS, TRIAL_LOGIN_SECONDS = 20, 10
 SAVE_SECONDS = 300
+MOST_RESUMES = 5  # of a supervisor that is gone
 AWAY_SECONDS = 900  # for which a host is tried, as through a reboot
 
 
@@ -80,8 +81,12 @@ async def start(host: Host, change: Change, plan: Plan, about: str, undo_from: s
 async def follow(host: Host, change: Change, patience: float = AWAY_SECONDS) -> Status:
     """This returns a status that is `done` or `absent`. It raises once the host has been away for `patience`."""
     status: Status = {}
-    heard, refused = time.monotonic(), False
+    heard, refused, resumed = time.monotonic(), False, 0
     while status.get("phase") not in ("done", "absent"):
+        if status and not status["supervised"] and status["phase"] != "rebooting":
+            resumed += 1
+        if resumed > MOST_RESUMES:
+            raise HandrailError("The host cannot finish its record of it: its disk may be full or read-only.")
         needs_login = status.get("phase") == "confirming" and status["supervised"]
         try:
             status = await (

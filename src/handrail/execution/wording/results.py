@@ -46,21 +46,20 @@ def account(change: Change) -> list[str]:
     if not change.ran:
         return ["Nothing was run.", *notes]
     done = _what_it_did(change)
-    if change.rolled_back:
-        verdict = (
-            "It failed, and the host was put back as it was."
-            if done
-            else "It failed, and had changed nothing."
-        )
-        return [verdict, *notes, *done]
     lines = [*notes, *done]
-    if change.state is State.FAILURE and not any(note.code in PUT_BACK for note in change.notes):
+    left = any(note.code is Code.LEFT for note in change.notes)
+    if change.rolled_back and change.files_complete and not (left or change.irreversible):
+        verdict = "the host was put back as it was" if done else "had changed nothing"
+        return [f"It failed, and {verdict}.", *lines]
+    if change.rolled_back:
+        lines.insert(0, "It failed, and the host was put back only as far as it could be.")
+    elif change.state is State.FAILURE and not any(note.code in PUT_BACK for note in change.notes):
         lines.insert(0, "It failed, and nothing was put back. What it did stands.")
     if not change.files_complete:
         lines.append("Other files may have changed: not all were watched.")
     elif not done:
         lines.append("It changed no file or service.")
-    if change.store and done:
+    if change.store and done and not change.rolled_back:
         lines.append(f"undo_change(id={change.id}) takes back what stands.")
     if change.irreversible:
         lines.append(sentence(Note.about(Code.IRREVERSIBLE, change.irreversible))[:500])

@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from typing import IO, Any, Dict, List
+from typing import IO, Any, Dict, Iterable, List
 
 from handrail.remote.changes.stores import Job
 from handrail.remote.confinement.kernel import call
@@ -65,19 +65,13 @@ class ScriptRun:
             os.close(stream.writer)
 
     def wait(self) -> Dict[str, Any]:
-        """A package manager is left to finish, even past the timeout, unless a person has said otherwise."""
         ending = "exited"
         while self.code is None:
             self._pump()
-            order = self.job.read("stop")
-            if self.code is None and (order or time.monotonic() > self.deadline):
-                busy = sorted(PACKAGE_MANAGERS.intersection(descendants().values()))
-                if order == "now" or not busy:
-                    ending = "stopped" if order else "timed-out"
-                    self._terminate()
-                elif order:
-                    self.job.write("transaction", busy[0], durable=False)
-                    self.job.discard("stop")
+            why = self.code is None and why_end(self.job, time.monotonic() > self.deadline, os.getpid())
+            if why:
+                ending = why
+                self._terminate()
         self._pump(0.01)
         for stream in self.streams:
             stream.take()  # only to learn whether it has ended
@@ -88,11 +82,9 @@ class ScriptRun:
         return {"ending": ending, "code": self.code}
 
     def _terminate(self) -> None:
-        for pid in descendants():
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGTERM)
+        signal_all(descendants(os.getpid()), signal.SIGTERM)
         patience = time.monotonic() + TERM_SECONDS
-        while descendants() and time.monotonic() < patience:
+        while descendants(os.getpid()) and time.monotonic() < patience:
             self._pump(0.05)
         kill_all()
         self.code = self.code or 128 + signal.SIGTERM
@@ -120,6 +112,46 @@ class ScriptRun:
             self.job.write("output", streams, durable=False)
 
 
+def why_end(job: Job, overdue: bool, top: int) -> str:
+    """A package manager is left to finish, even past the timeout, unless a person has said otherwise."""
+    order = job.read("stop")
+    if not (order or overdue):
+        return ""
+    busy = sorted(PACKAGE_MANAGERS.intersection(descendants(top).values()))
+    if order == "now" or not busy:
+        return "stopped" if order else "timed-out"
+    if order:
+        job.write("transaction", busy[0], durable=False)
+        job.discard("stop")
+    return ""
+
+
+def await_orphan(job: Job, deadline: float, shell: int, birth: str) -> None:
+    """A script may outlive its supervisor. The next one must not judge the host until that has ended."""
+    while birth and birth_of(shell) == birth:
+        if why_end(job, time.time() > deadline, shell):
+            births = {pid: birth_of(pid) for pid in (shell, *descendants(shell))}
+            signal_all(births, signal.SIGTERM)
+            time.sleep(TERM_SECONDS)
+            signal_all([pid for pid in births if birth_of(pid) == births[pid]], signal.SIGKILL)
+            return
+        time.sleep(TICK)
+
+
+def birth_of(pid: int) -> str:
+    """The time at which a live process started tells it from a later one with its number."""
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", errors="replace") as file:
+        fields = file.read().rpartition(")")[2].split()
+        return "" if fields[0] == "Z" else fields[19]
+    return ""
+
+
+def signal_all(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+
 def shell_input(job: Job, command: str) -> IO[bytes]:
     """A command reaches its shell in a file with no name, never in an argument that `ps` would show."""
     file = open(job.path("input"), "w+b")  # noqa: SIM115
@@ -129,15 +161,15 @@ def shell_input(job: Job, command: str) -> IO[bytes]:
     return file
 
 
-def descendants() -> Dict[int, str]:
-    """This returns the name of each live process below this one."""
+def descendants(top: int) -> Dict[int, str]:
+    """This returns the name of each live process below one."""
     children: Dict[int, List[Any]] = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
             name, _, rest = file.read().partition("(")[2].rpartition(")")
             if rest and rest.split()[0] != "Z":
                 children.setdefault(int(rest.split()[1]), []).append((int(pid), name))
-    found, pending = {}, [os.getpid()]
+    found, pending = {}, [top]
     while pending:
         for child, name in children.pop(pending.pop(), ()):
             found[child] = name

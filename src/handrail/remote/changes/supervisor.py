@@ -17,7 +17,7 @@ from handrail.remote.changes.files import Entry, without_text
 from handrail.remote.changes.host_journal import tell_journal
 from handrail.remote.changes.progress import MOST_REPORTED, Progress
 from handrail.remote.changes.reversal import Reversal
-from handrail.remote.changes.script_run import ScriptRun, shell_input
+from handrail.remote.changes.script_run import ScriptRun, await_orphan, birth_of, shell_input
 from handrail.remote.changes.snapshot import (
     MANIFEST_FORMAT,
     compare,
@@ -65,6 +65,8 @@ class Supervisor:
             outcome = ", and what it did to the way in was put back"
         tell_journal(self.job, f"ended with exit code {self.status.get('code')}{outcome}")
         progress.note(phase="done", rebooted=self.rebooted)
+        if self.job.read("status")["phase"] != "done":  # with no room for that, it must stay resumable
+            return
         self.job.discard("order", "before", "resume.py", "reserve", "stop", "confirmed", "transaction")
         if self.manifest:
             free_unchanged_content(self.job, self.manifest["entries"])
@@ -79,7 +81,9 @@ class Supervisor:
         if "undo" in order:
             ended = self._undo(Job(order["undo"]), set(order["foreseen"]))
         else:
-            ended = ScriptRun(self.job, order["command"], order["timeout"]).wait()
+            script = ScriptRun(self.job, order["command"], order["timeout"])
+            self.progress.note(script=[script.shell.pid, birth_of(script.shell.pid)])
+            ended = script.wait()
         self.progress.note(phase="checking", **ended)
 
     def _undo(self, original: Job, shown: "set[str]") -> Record:
@@ -93,6 +97,9 @@ class Supervisor:
 
     def _take_over(self) -> None:
         if self.status["phase"] == "running":
+            if "script" in self.status and not self.rebooted:
+                deadline = self.status["started"] + self.order["timeout"]
+                await_orphan(self.job, deadline, *self.status["script"])
             self.progress.note(ending="unseen", code=None)
         self.progress.note(phase="checking")
 
