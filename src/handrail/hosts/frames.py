@@ -92,11 +92,11 @@ class Exchange:
 
     def __init__(self, commands: Sequence[Command], password: Password | None = None) -> None:
         marker, self._password = secrets.token_hex(12), password
-        frames = "".join(_framed(command, marker, password) for command in commands)
+        frames = "".join(_framed(command, marker) for command in commands)
         if any(command.relayed for command in commands):
             # Not waited for, since a daemon may keep the pipes open; orphaned, or dash would leave zombies.
             frames = f"( {relay(frames)} & )\n"
-        self.request = frames
+        self.request = password.lent_to(frames) if password else frames
         self.stdout = _Stream(marker.encode(), commands)
         self.stderr = _Stream(marker.encode(), commands)
 
@@ -120,7 +120,6 @@ def relay(lines: str) -> str:
     return f"{{ {{ {lines} }} 2>&1 >&3 3>&- | {RELAY} >&2 3>&-; }} 3>&1 | {RELAY}"
 
 
-def _framed(command: Command, marker: str, password: Password | None) -> str:
-    secret = password.assignment_for(command.text) if password else ""
+def _framed(command: Command, marker: str) -> str:
     mark = f"printf {marker}%0{CODE_DIGITS}d $code"
-    return f"( {secret}{command.text}\n) </dev/null; code=$?; {mark} >&2; {mark}\n"
+    return f"( {command.text}\n) </dev/null; code=$?; {mark} >&2; {mark}\n"

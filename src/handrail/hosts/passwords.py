@@ -61,12 +61,21 @@ class Password:
     def want(self) -> None:
         self.wanted_at = time.monotonic()
 
-    def assignment_for(self, command: str) -> str:
-        """This returns the sh text to put ahead of a command. It must never be logged or stored."""
-        if not self._value or VARIABLE not in command:
+    def assignment_for(self, lines: str) -> str:
+        """This returns the sh text to put ahead of these lines. It must never be logged or stored.
+
+        It is a line of its own, since bash prints the whole of a command that is killed or that it cannot parse.
+        A login's SHELLOPTS could have the shell print or export it.
+        """
+        if not self._value or VARIABLE not in lines:
             return ""
         self._keep()
-        return f"{VARIABLE}={shlex.quote(f'{self.digest}-{self.times_typed} {self._value}')}; "
+        return f"set +avx\n{VARIABLE}={shlex.quote(f'{self.digest}-{self.times_typed} {self._value}')}\n"
+
+    def lent_to(self, lines: str) -> str:
+        """The shell forgets the password after these lines."""
+        assignment = self.assignment_for(lines)
+        return f"{assignment}{lines}unset {VARIABLE}\n" if assignment else lines
 
     def notice(self, stderr: bytes) -> None:
         if self._value and REFUSED.encode() in stderr:

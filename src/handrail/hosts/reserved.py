@@ -25,8 +25,8 @@ class ReservedShell:
         # One compound command: once its marker is back, the outer shell reads no more input.
         # Nor does it write any, or SIGPIPE could come before `stop`.
         wait = "exec >/dev/null 2>&1; wait $!; exit"
-        first = f"{exchange.request}{password.assignment_for(command)}exec 4<&0"
-        exchange.request = f"{{ {first}; trap {stop} TERM; {relayed} & {wait}; }}\n"
+        lines = f"{{ {exchange.request}exec 4<&0; trap {stop} TERM; {relayed} & {wait}; }}\n"
+        exchange.request = password.assignment_for(lines) + lines
         await self._shell.run(exchange)
         exchange = Exchange([Command(":")])
         exchange.request = first_line + exchange.request
