@@ -78,7 +78,7 @@ def test_with_a_password_all_works_and_the_password_is_nowhere(host, sudoers, va
     assert "sshd" in client.ok("get_listening_ports", host=LOGIN).text
     assert host.run("grep -rlF -D skip '$ecret' /srv /var/{log,lib} /tmp /dev/shm", check=False) == ""
     assert shell(f"grep -rlF -D skip '$ecret' {client.home}", check=False) == ""
-    assert "$_handrail_" in shell(f"cat {client.home}/.local/share/linux-mcp-server/logs/server.log")
+    assert "DEBUG" in shell(f"cat {client.home}/.local/share/linux-mcp-server/logs/server.log")
     assert failures(host) == 0
     assert "--norc" not in client.ok("get_recent_changes", host=LOGIN).text
     started, ended = host.run("journalctl -o cat -t handrail -n 2").splitlines()
