@@ -52,7 +52,11 @@ _NAMES = re.compile("|".join(map(translate, NAMES.split())))
 _PUBLIC = re.compile("|".join(map(translate, PUBLIC_NAMES.split())))
 _PARTS = tuple(location.split("/")[1:] for location in LOCATIONS)
 _OTHER_ROOT = re.compile(r"^(/proc/[^/]+(/task/[^/]+)?/root(?=/|$))+")
-_ANYWHERE = re.compile(rf".*(/\.\.(?=/|$)|^/proc/[^/]+(/task/[^/]+)?/(cwd|fd/[^/]+)(?=/)|{ANY})", re.DOTALL)
+_OPEN_DIRECTORY = r"/proc/[^/]+(/task/[^/]+)?/(cwd|fd/[^/]+)|/dev/(fd/[^/]+|std(in|out|err))"
+_ANYWHERE = re.compile(rf".*(/\.\.(?=/|$)|^({_OPEN_DIRECTORY})(?=/)|{ANY})", re.DOTALL)
+_MAY_BE_NUMBER = re.compile(f"[0-9{NUMBER}{NAME}]+")
+_OWN_DESCRIPTOR = re.compile(f"/(dev|proc/(thread-)?self)/fd/[0-9{NUMBER}]+|/dev/std(in|out|err)")
+_TO_DESCRIPTORS = ("fd", "pts", "stdin", "stdout", "stderr")  # these directories hold them, or may be links
 
 
 def is_credential(path: str) -> bool:
@@ -68,7 +72,7 @@ def may_hold_credentials(word: str, *, recursive: bool = False) -> bool:
     """This is `is_credential` for a path that is only partly known, or for all that lies below it."""
     if len(word) > 4096:  # no path is this long
         return True
-    path = _OTHER_ROOT.sub("", re.sub(r"/(\.?/)+|/\.$", "/", word.replace(SEVERAL, ""))).rstrip("/")
+    path = _tidy(word)
     name = path.rpartition("/")[2]
     if not recursive and (_PUBLIC.match(name) or path.endswith(PUBLIC_ENDINGS)):
         return False
@@ -89,6 +93,36 @@ def may_hold_credentials(word: str, *, recursive: bool = False) -> bool:
         if len(parts) < len(location) and (recursive or (deep and _named_like(name, location))):
             return True
     return False
+
+
+def may_be_descriptor(word: str, *, recursive: bool = False) -> bool:
+    """This is true if the path may lead to what another process has open, or to its terminal.
+
+    Whoever reads a pipe or a terminal takes what was meant for that process, such as a password.
+    """
+    path = _tidy(word)
+    if _OWN_DESCRIPTOR.fullmatch(path):
+        return False
+    parts = re.sub(f"[{ANY}{DEEP}]", NAME, path).removeprefix("/").split("/")
+    if recursive and not _MAY_BE_NUMBER.fullmatch(parts[-1]):
+        parts.append(NUMBER)
+    if len(parts) < 2 or not _MAY_BE_NUMBER.fullmatch(parts[-1]):
+        return False
+    top, second, parent = parts[0], parts[1], parts[-2]
+    if not (_MAY_BE_NUMBER.fullmatch(parent) or _is_any(parent, *_TO_DESCRIPTORS, "cwd", "..")):
+        return False
+    is_process = bool(_MAY_BE_NUMBER.fullmatch(second)) or _is_any(second, "self", "thread-self")
+    in_proc = _is_any(top, "proc") and is_process
+    in_dev = _is_any(top, "dev") and _is_any(second, *_TO_DESCRIPTORS)
+    return in_proc or in_dev or bool(_ANYWHERE.match(path))
+
+
+def _tidy(word: str) -> str:
+    return _OTHER_ROOT.sub("", re.sub(r"/(\.?/)+|/\.$", "/", word.replace(SEVERAL, ""))).rstrip("/")
+
+
+def _is_any(part: str, *names: str) -> bool:
+    return any(_overlap(part, name) for name in names)
 
 
 def _named_like(name: str, location: list[str]) -> bool:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from handrail.gate import changes, network
 from handrail.gate.context import Context
-from handrail.gate.credentials import may_hold_credentials
+from handrail.gate.credentials import may_be_descriptor, may_hold_credentials
 from handrail.gate.flows import Flow
 from handrail.gate.words import ANY, NAME, NUMBER, SCRATCH, SEVERAL, as_names, is_known, known_start, shown
 from handrail.verdict import Kind, Need
@@ -78,7 +78,10 @@ def check_read(word: str, context: Context, *, recursive: bool = False) -> None:
         if _DISK.fullmatch(posixpath.normpath(path).replace("//", "/")):
             context.add(Kind.SECRET, f"reads the raw disk {shown(path)}, credentials included", "raw disk")
         elif not may_hold_credentials(path, recursive=recursive):
-            continue
+            if may_be_descriptor(path, recursive=recursive):
+                summary = f"reads {shown(path)}, which may be another process's pipe or terminal"
+                hint = "ls -l, readlink and lsof tell what is open"
+                context.add(Kind.SECRET, f"{summary} ({hint})", "credentials: descriptor")
         elif ANY in path:
             hint = "quote the variables, name the files, or use a glob"
             summary = "reads files whose names are worked out as it runs, so they may hold credentials"
