@@ -5,6 +5,7 @@ and the script's `sudo` gives what it printed. All else in the script stays conf
 """
 
 import base64
+import secrets
 import shlex
 from collections.abc import Sequence
 
@@ -33,21 +34,45 @@ def is_listed(sudo: Escalation, words: Sequence[str]) -> str:
     return f"{sudo.wrap(['-l', '--', *words])} >/dev/null"
 
 
-async def run_listed(host: Host, sudo: Escalation, effects: Sequence[Effect], timeout: int) -> str:
-    """This returns bash for the script's prelude. The effects must be those of a proved read."""
-    if any(effect.program in MOVES_ON for effect in effects):
-        return ""
+def commands_to_run(effects: Sequence[Effect]) -> list[list[str]]:
+    """These may run outside the sandbox. The effects must be those of a proved read."""
+    if any(effect.program in MOVES_ON or _prints_variables(effect) for effect in effects):
+        return []
+    by_sudo = [effect for effect in effects if Need.SUDO in effect.needs]
     # A config test and mktemp write files, which only the sandbox keeps from the host.
-    readers = (e for e in effects if Need.OVERLAY not in e.needs and e.program != "mktemp")
-    commands = [words for effect in readers if (words := sudo_words(effect))]
-    if not commands:
+    readers = (e for e in by_sudo if Need.OVERLAY not in e.needs and e.program != "mktemp")
+    return [words for e in readers if (words := sudo_words(e)) and not _starts_another(e, by_sudo)]
+
+
+def _starts_another(effect: Effect, others: Sequence[Effect]) -> bool:
+    """`find -exec` and `su -c` would take other programs, or a whole script, out of the sandbox with them."""
+    return any(
+        other.program not in ("", effect.program)
+        if other.command == effect.command
+        else any(other.command in (word or "") for word in effect.argv)
+        for other in others
+    )
+
+
+def _prints_variables(effect: Effect) -> bool:
+    """A bare `set` or `declare -p` would show the outputs in a form that cannot be masked."""
+    if effect.program == "set":
+        return not any(effect.argv[1:])
+    names = [word for word in effect.argv[1:] if word and not word.startswith(("-", "+"))]
+    return effect.program in ("declare", "typeset") and not names
+
+
+async def run_listed(host: Host, sudo: Escalation, effects: Sequence[Effect], timeout: int) -> str:
+    """This returns bash for the script's prelude."""
+    if not (commands := commands_to_run(effects)):
         return ""
     texts = (
         f"{is_listed(sudo, words)} || exit {UNLISTED}; {sudo.wrap(['--', *words])}" for words in commands
     )
     outputs = await host.run(*(Command(text, MOST_BYTES) for text in texts), timeout=timeout)
     records = (_record(sudo, words, output) for words, output in zip(commands, outputs, strict=True))
-    return "\n".join([script_file("listed.bash"), *records])
+    functions = script_file("listed.bash").replace("RECORDS", f"_{secrets.token_hex(8)}")
+    return "\n".join([functions, *records])
 
 
 def _record(sudo: Escalation, words: Sequence[str], output: Output) -> str:
