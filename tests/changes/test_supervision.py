@@ -3,10 +3,14 @@
 import os
 import re
 import signal
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
+from handrail.execution.wording import account
+from handrail.store.changes import Change
+from handrail.store.request import Login, State, Target, Undo
 from tests.changes.conftest import repair
 from tests.client import Answer, allow
 from tests.hosts.relay import Relay
@@ -297,3 +301,10 @@ def test_several_hosts_take_one_question_and_stop_at_the_first_failure(host, boo
         assert [each.run("cat /etc/shop.conf") for each in (host, second, third)] == ["new", "old", "odd"]
     many = ",".join(f"web{number}" for number in range(21))
     assert "export_playbook" in client.error("run_change", **repair("true", host=many))
+
+
+def test_a_rollback_that_could_not_be_whole_is_not_called_whole():
+    target, action = Target("web1", Login()), Undo("c-1", "", 30)
+    change = Change("r", "local", action, target, True, ended=1, state=State.FAILURE, rolled_back=True)
+    said = " ".join(account(replace(change, files_complete=True, irreversible=("installs nginx",))))
+    assert "only as far as it could be" in said and "installs nginx" in said

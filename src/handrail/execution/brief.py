@@ -110,9 +110,10 @@ class Brief:
                 for file in section.files
                 for line in (f"  {file.heading}", *(f"  │ {d}" for d in file.diff))
             ]
-            parts += [
-                [f"Its effect on files{where}:", *(files or ["  none is foreseen"])] if files or where else []
-            ]
+            if files:
+                parts += [[f"Its effect on files{where}:", *files]]
+            elif where:  # the remarks say whether that is for want of a rehearsal
+                parts += [[f"There is no diff to show{where}."]]
             parts += [list(section.remarks)]
         parts += [
             [f"Warning: {warning}" for warning in self.warnings],
