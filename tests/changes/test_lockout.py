@@ -118,5 +118,12 @@ def test_where_no_new_login_can_be_tried_the_host_tests_itself(stories):
     assert "the host tests its own way in" in question and "governs access" in text and not still_broken
 
 
+def test_settings_that_sshd_has_not_read_yet_cannot_lock_the_login_out_later(host, client, person):
+    edit = "echo 'AllowUsers {}' >/etc/ssh/sshd_config.d/only.conf"
+    assert "AllowUsers leaves admin out" in client.error("run_change", **repair(edit.format("deploy")))
+    assert not host.exists("/etc/ssh/sshd_config.d/only.conf")
+    client.ok("run_change", **repair(edit.format("admin root")))
+
+
 def test_no_argument_waives_it(client):
     assert "no such argument" in client.error("run_change", **repair("true"), waive_login=True)

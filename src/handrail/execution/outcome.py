@@ -56,6 +56,8 @@ def _why_it_failed(status: Status, mask: Mask) -> list[Note]:
 
 def _what_was_done(status: Status, mask: Mask) -> list[Note]:
     notes = [Note(Code.ACCESS_RESTORED)] if status.get("access_restored") else []
+    if notes and (refusals := status.get("will_be_refused")):
+        notes = [Note.about(Code.WILL_BE_REFUSED, refusals)]
     if status.get("failure") == "login":
         notes.append(Note(Code.LOGIN_REFUSED))
     if status.get("admitted") is False:

@@ -59,6 +59,7 @@ class Code(StrEnum):
     VERIFIED = auto()
     VERIFY_FAILED = auto()
     ACCESS_RESTORED = auto()
+    WILL_BE_REFUSED = auto()
     LOGIN_REFUSED = auto()
     LOGIN_WORKS = auto()
     LOGIN_UNTRIED = auto()

@@ -50,6 +50,8 @@ SENTENCES = {
     Code.VERIFIED: "verify passed, with {}",
     Code.VERIFY_FAILED: "verify failed, with {}",
     Code.ACCESS_RESTORED: "No new login worked in time, so the host put back what governs access.",
+    Code.WILL_BE_REFUSED: "Once reloaded, sshd would have refused the login ({}), so the host put back what "
+    "governs access.",
     Code.LOGIN_REFUSED: "New logins were still refused, so the host put back all that it could.",
     Code.LOGIN_WORKS: "A new login works again.",
     Code.LOGIN_UNTRIED: "No server logged in afresh in time to confirm the way in.",

@@ -8,7 +8,7 @@ from handrail.store.request import Result, RunScript, State
 from handrail.text import one_line
 
 FILES_NAMED = 8
-PUT_BACK = (Code.ACCESS_RESTORED, Code.PUT_BACK_IN_PART)
+PUT_BACK = (Code.ACCESS_RESTORED, Code.WILL_BE_REFUSED, Code.PUT_BACK_IN_PART)
 
 
 def purpose(change: Change) -> str:

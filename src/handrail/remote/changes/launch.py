@@ -19,7 +19,7 @@ from handrail.remote.changes.stores import Job, make_private, prune_jobs, room_i
 from handrail.remote.changes.supervisor import Supervisor
 from handrail.remote.changes.watch import CONFIGURATION, Watch, covers, resolve_watch
 from handrail.remote.changes.way_in import access_watch
-from handrail.remote.running.access import login_problems
+from handrail.remote.running.access import login_problems, sshd_refusals
 from handrail.remote.running.state import capture_state
 from handrail.remote.running.tools import Pace, Record, side_by_side
 
@@ -83,6 +83,8 @@ def prepare(job: Job, order: Record) -> Record:
             steps["state"] = capture_state
         if order["login"] == "self-test":
             steps["login_problems"] = lambda: login_problems(order["user"], order["connection"])
+        elif any(path.startswith("/etc/ssh/") for path in (*order["foreseen"], *order["nodes"])):
+            steps["sshd_refusals"] = lambda: sshd_refusals(order["user"], order["connection"])
         done, errors = side_by_side(steps, order["timeout"] + 600)
         if errors:
             raise OSError("; ".join(errors.values()))

@@ -13,7 +13,13 @@ from handrail.remote.changes.progress import Progress
 from handrail.remote.changes.snapshot import saved_content
 from handrail.remote.changes.stores import Job
 from handrail.remote.changes.watch import Watch, covers
-from handrail.remote.running.access import access_nodes, access_paths, account_lines, login_problems
+from handrail.remote.running.access import (
+    access_nodes,
+    access_paths,
+    account_lines,
+    login_problems,
+    sshd_refusals,
+)
 from handrail.remote.running.tools import Record, text_or_nothing
 
 ACCOUNT_FILES = ("/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
@@ -36,6 +42,7 @@ class LoginGuard:
             self.progress,
             self._await(AFTER_BOOT_SECONDS if self.rebooted else LOGIN_SECONDS),
         )
+        admitted = admitted and not self._will_be_refused(manifest)
         if not (admitted or progress.status.get("rolled_back")):
             entries, alterations = manifest["entries"], manifest["alterations"]
             files = access_entries(self.job, entries, self.before["access"], self.order["user"])
@@ -51,6 +58,17 @@ class LoginGuard:
                 progress.note(rolled_back=self._put_back(entries, alterations))
                 admitted = self._await(AGAIN_SECONDS)
         progress.note(admitted=admitted, login_refused=self.refused and not admitted)
+
+    def _will_be_refused(self, manifest: Record) -> bool:
+        """A new login cannot try settings that sshd has not read, and a later reload would be too late to undo them."""
+        then = self.before.get("sshd_refusals")
+        reread = any(each["subject"].startswith("ssh") for each in manifest.get("alterations", ()))
+        if then is None or reread or self.rebooted or self.progress.status.get("rolled_back"):
+            return False
+        now = sshd_refusals(self.order["user"], self.order["connection"]) or []
+        refusals = [each for each in now if each not in then]
+        self.progress.note(will_be_refused=refusals)
+        return bool(refusals)
 
     def _put_back(self, entries: List[Entry], alterations: List[Record]) -> bool:
         """The way in matters more than an edit made since the change, so that is set aside like the rest."""

@@ -13,7 +13,7 @@ import sys
 import time
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Dict, Iterator, List, Set, Tuple
+from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from handrail.remote.running.tools import LOOK_SECONDS, TOOL_PATH, side_by_side, text_or_nothing, tool_output
 from handrail.remote.running.units import ACCESS_UNITS
@@ -296,6 +296,14 @@ def sudo_problems(account: pwd.struct_passwd) -> List[str]:
         return ["sudo asks for a tty"]
     run_as_login(account, "sudo", "-n", "sh", "-c", ":")
     return []
+
+
+def sshd_refusals(user: str, ssh_connection: str) -> Optional[List[str]]:
+    """This returns why sshd's settings on the disk would turn the login away, or None if that cannot be told."""
+    with contextlib.suppress(OSError, ValueError):
+        client, _, server, port = ssh_connection.split()
+        return sshd_problems(login_account(user), client, server, port)
+    return None
 
 
 def login_problems(user: str, ssh_connection: str) -> List[str]:
