@@ -179,6 +179,12 @@ def test_one_bad_member_of_a_pool_is_named_though_the_request_passes():
     )
 
 
+def test_a_failing_health_check_explains_haproxys_503():
+    answers = {"http://shop/": Answer(True, status=503), f"http://{BACK}:1/up": Answer(True, status=404)}
+    report = trace("http://shop/", front("haproxy", HAPROXY, answers | {f"http://{BACK}:1/": FINE}))
+    assert top(report) == ("health-check-fails", f"http://{BACK}:1/up")
+
+
 def test_a_listen_address_beats_a_server_name():
     config = f"http {{ server {{ listen 80; server_name shop; }} server {{ listen {FRONT}; }} }}"
     report = trace("http://shop/", front("nginx", config, {"http://shop/": FINE}))
@@ -226,6 +232,12 @@ def test_nothing_goes_to_a_link_local_address_by_any_way(address):
 def test_a_connection_is_traced_through_the_firewall(text, source, port, stopped_by):
     rule = rules(text).fate(Packet(source, BACK, port, "eth0"), ("input",), ("drop", "reject")).rule
     assert (rule and rule.text) == stopped_by
+
+
+def test_a_long_page_is_no_fault_and_its_size_is_a_lower_bound():
+    printed = b"HTTP/1.1 200 OK\r\n\r\npage\nfigures 200 0.001 0.007 70000\ncode 23\n"
+    output = Output(printed, b"curl: (23) Failure writing output to destination", 0)
+    assert str(requests.get(Target.of("shop"), FRONT).read(output)) == "200 in 7 ms, at least 70,000 bytes"
 
 
 def test_nat_gives_the_new_address():

@@ -143,13 +143,15 @@ class Answer:
     status: int = 0
     headers: dict[str, str] = field(default_factory=dict)  # only Location, Server and Content-Type
     size: int = 0
+    cut: bool = False  # the page is longer than what is read of it
     distrust: str = ""  # why the certificate does not verify; the request was then sent regardless
     text: str = ""  # the first words of an error page. Not masked.
 
     def __str__(self) -> str:
         if not self.status:
             return self.error or f"connects in {self.seconds * 1000:.0f} ms"
-        about = [f"{self.status} in {self.seconds * 1000:.0f} ms", f"{self.size:,} bytes", self.error]
+        size = f"at least {self.size:,} bytes" if self.cut else f"{self.size:,} bytes"
+        about = [f"{self.status} in {self.seconds * 1000:.0f} ms", size, self.error]
         return ", ".join(filter(None, [*about, *(f"{name}: {text}" for name, text in self.headers.items())]))
 
 
@@ -157,7 +159,7 @@ def _parse_answer(output: Output) -> Answer:
     status, connect, total, size = re.findall(r"^figures (\d+) (\S+) (\S+) (\d+)$", output.text, re.M)[-1]
     errors = dict(re.findall(r"^curl: \((\d+)\) (.*)", output.error, re.MULTILINE))
     distrust = errors.pop("60", "") or errors.pop("51", "")
-    errors.pop("23", "")  # the page is longer than what is read of it
+    cut = bool(errors.pop("23", ""))
     page = re.sub(r"\A(HTTP/\S+ 1\d\d.*?\r\n\r\n)+", "", output.text.rpartition("\nfigures ")[0], flags=re.S)
     head, _, body = page.partition("\r\n\r\n")
     headers = re.findall(r"^(location|server|content-type): *(.*?)\r?$", head, re.MULTILINE | re.IGNORECASE)
@@ -170,6 +172,7 @@ def _parse_answer(output: Output) -> Answer:
         status=int(status),
         headers={name.lower(): text for name, text in headers},
         size=int(size),
+        cut=cut,
         distrust=distrust,
         text=" ".join(words[:40]) if int(status) >= 400 else "",
     )

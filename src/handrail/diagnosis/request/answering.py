@@ -48,6 +48,8 @@ async def outcome(hop: Hop) -> Findings:
     if reason := site.reasons.get(answer.status):
         title = f"{where} gets {answer.status} from the server's own rule"
         yield warning("refused-by-rule", where, title, [str(reason), *evidence])
+    elif hop.upstream.is_health_check and answer.status >= 400:
+        yield critical("health-check-fails", where, f"The health check {where} answers {answer}", evidence)
     elif answer.error or answer.status >= 500:
         yield critical("request-fails", where, f"{where} fails: {answer}", evidence)
     elif answer.status >= 400:
