@@ -151,6 +151,9 @@ class Settings(BaseSettings):
     max_command_timeout: int = Field(1800, ge=1, description="The most seconds that a caller may ask for.")
     allowed_log_paths: str = Field("", description="Comma-separated files that read_log_file may read.")
     allowed_services: str = Field("", description="Comma-separated globs; tools refuse other units.")
+    application_paths: str = Field(
+        "", description="Comma-separated application files, or directories of them."
+    )
     max_file_read_bytes: int = Field(1048576, ge=1, description="The most that read_file reads at once.")
     mask_secrets: bool = Field(True, description="Mask keys, passwords and tokens in replies and logs.")
 

@@ -103,6 +103,6 @@ def test_only_the_table_of_privileges_makes_a_channel():
         for path in Path(diagnosis.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if (isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Channel"))
-        or (isinstance(node, ast.ImportFrom) and node.module.startswith("handrail.sandbox"))
+        or (isinstance(node, ast.ImportFrom) and "Profile" in [name.name for name in node.names])
     }
     assert makers == {"privileges.py"}

@@ -54,6 +54,7 @@ def test_firewalld_and_iptables():
             chain filter_INPUT {
                 type filter hook input priority 10; policy accept;
                 ct state 0x1 drop
+                jump filter_IN_public_allow
                 reject with icmpx 3
             }
             chain filter_IN_public_allow {

@@ -17,6 +17,8 @@ from handrail.facts.protected_files import ProtectedFiles
 from handrail.facts.requests import Answer, Lookup, Route, Target
 from handrail.facts.sockets import Socket
 from handrail.hosts import Output
+from handrail.settings import Settings
+from tests.diagnosis.recorded import GATEKEEPER
 
 FRONT, BACK = "10.0.0.1", "10.0.0.2"
 FINE, REFUSED = Answer(True, status=200), Answer(False, error="Connection refused")
@@ -56,8 +58,8 @@ class Recorded(Collector):
     """This host answers from recorded facts, by their subjects. `sent` lists the probes that would leave it."""
 
     def __init__(self, name, facts):
-        host = SimpleNamespace(name=name, settings=SimpleNamespace(command_timeout=30))
-        super().__init__(host, Visibility(str, ProtectedFiles(()), True, ()))
+        host = SimpleNamespace(name=name, settings=Settings())
+        super().__init__(host, Visibility(str, ProtectedFiles(()), True, ()), GATEKEEPER)
         self.facts, self.sent, self.sandboxed = facts, [], True
 
     def prefetch(self, *facts, channel=None):

@@ -1,17 +1,28 @@
 """These checks work out whether a user can reach a path, worked out as the kernel would, and what stands in the way."""
 
 import difflib
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
 from handrail.diagnosis.collector import Collector
-from handrail.diagnosis.findings import Finding, critical, note
+from handrail.diagnosis.findings import Finding, critical, note, warning_if
 from handrail.facts.permissions import Account, Node, Walk, account
 from handrail.facts.services import UnitState
 
 VERBS = {"r": "read", "w": "write", "x": "execute"}
 _BITS = {"r": 4, "w": 2, "x": 1}
+RESTORE = "Find out whether it was moved or lies on a missing mount. Restore it, or correct what names it."
+UNPROVED = "No error proves that it needs this access. Find that out before you grant it."
+# These are the kernel's refusals. "Denied" or "forbidden" alone may be a program's own rules.
+DENIED = re.compile(
+    r"permission denied|not permitted|EACCES|EPERM|AccessDenied|unable to open|not writable", re.I
+)
+_WRITING = re.compile(r"(?<![\w/.-])(writ|creat|mkdir|unlink|renam|remov|append|sav(e|ing)\b|touch)", re.I)
+_DATA = re.compile(
+    r"^/run/|/var/(?!www/)|/(logs?|data|te?mp|cache|run|state|uploads?|spool|storage)(/|$)|\.(db|sqlite3?|log|pid)$"
+)
 
 
 async def account_in(ask: Collector, unit: UnitState, name: str) -> Account | None:
@@ -64,6 +75,22 @@ def obstacles(walk: Walk, user: Account, rights: str) -> Iterator[Finding]:
             yield _denied(node, user, right, f"{user.name} cannot {verb} {node.path}")
     if "w" in rights:
         yield from locked(node)
+
+
+def is_data(path: str) -> bool:
+    """This says whether, by custom, a service writes there."""
+    return bool(_DATA.search(path))
+
+
+def refusals(walk: Walk, user: Account, said: str) -> list[Finding]:
+    """This explains a refused read or write. It advises allowing a write only if the error speaks of one."""
+    if unreadable := list(obstacles(walk, user, "r")):
+        return unreadable
+    found = list(obstacles(walk, user, "w"))
+    if _WRITING.search(said):
+        return found
+    rank = warning_if(is_data(walk.path))
+    return [f if f.code == "file-immutable" else replace(f, severity=rank, next_step=UNPROVED) for f in found]
 
 
 def locked(node: Node) -> Iterator[Finding]:

@@ -7,13 +7,18 @@ from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from handrail import sandbox
+from handrail.diagnosis.apps.catalog import applications
 from handrail.diagnosis.findings import Finding, ranked
-from handrail.diagnosis.privileges import PRIVILEGED, SLOW, Channel
+from handrail.diagnosis.privileges import PRIVILEGED, SLOW, Channel, for_proved
 from handrail.diagnosis.visibility import Visibility
 from handrail.errors import HostError
 from handrail.facts.fact import Fact, Outcomes, Unavailable, within
+from handrail.facts.probes import answer_of
+from handrail.facts.processes import Process
+from handrail.gate.gatekeeper import Gatekeeper
 from handrail.hosts import Command, Host, Output
 from handrail.sandbox.probe import slowness
+from handrail.script import Script
 
 PROBE_SECONDS = 6  # on a host of usual speed
 BATCH_DELAY = 0.002  # seconds in which other checks may add to a round trip
@@ -25,12 +30,15 @@ log = logging.getLogger(__name__)
 
 
 class Collector:
-    def __init__(self, host: Host, visibility: Visibility) -> None:
+    def __init__(self, host: Host, visibility: Visibility, gatekeeper: Gatekeeper) -> None:
         self.host, self._visibility = host, visibility
+        self._gatekeeper = gatekeeper
+        self.applications, self._unusable = applications(host.settings.application_paths)
         self.mask, self.protected = visibility.mask, visibility.protected
         self.privileged = self.sandboxed = False
         self.gaps: dict[str, list[str]] = {}
         self.background: dict[str, list[str]] = {}
+        self.processes: dict[int, Process] = {}
         self._answers: dict[str, asyncio.Future[Any]] = {}
         self._queues: dict[Channel, list[Fact[Any]]] = {}
         self._batches: list[asyncio.Task[None]] = []
@@ -42,6 +50,8 @@ class Collector:
         await self.host.cached(_answers_at_all)
         for subject, reason in self._visibility.restrictions.values():
             self.gap(subject, reason)
+        for file, fault in self._unusable.items():
+            self.gap(f"the application file {file}", fault)
         try:
             box = await sandbox.sandbox_of(self.host)
         except HostError as error:
@@ -93,6 +103,24 @@ class Collector:
 
     async def maybe(self, fact: Fact[T], channel: Channel = PRIVILEGED) -> T | None:
         return (await self.gather(fact, channel=channel)).get(fact)
+
+    async def admit(self, subject: str, script: str) -> Channel:
+        """A script from an application file runs only if the rules prove that it reads, and it needs no person."""
+        if not self.sandboxed:
+            raise Unavailable("permission", "it runs only with root, in the sandbox.", subject)
+        verdict = await self._gatekeeper.judge(Script(script, description=f"Read {subject}."))
+        if verdict.needs_person or not verdict.proved:
+            raise Unavailable("permission", f"the gatekeeper holds it back ({verdict.reason}).", subject)
+        return for_proved(verdict)
+
+    async def probe(self, subject: str, script: str) -> tuple[str, bool]:
+        """This returns all that an application's probe prints, masked, and whether it failed."""
+        try:
+            text, failed = await self.one(answer_of(subject, script), await self.admit(subject, script))
+        except Unavailable as missing:
+            self.gap(subject, missing.reason)
+            return "", False
+        return self.mask(text), failed
 
     async def run(self, checks: Iterable[Findings]) -> list[Finding]:
         """A check that fails loses only what it had yet to find."""

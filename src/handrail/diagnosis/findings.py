@@ -23,6 +23,7 @@ class Finding:
     evidence: Sequence[str] = ()  # the most telling first: the last lines are the first to be cut
     next_step: str = ""
     cause: Hashable = None  # what keeps hosts with the same code and subject from being folded together
+    is_symptom: bool = False  # a note of errors, waits or queues, beside which nothing is called healthy
 
     def at_most(self, severity: Severity) -> "Finding":
         return replace(self, severity=min(self.severity, severity))
@@ -31,6 +32,7 @@ class Finding:
 critical = partial(Finding, Severity.CRITICAL)
 warning = partial(Finding, Severity.WARNING)
 note = partial(Finding, Severity.NOTE)
+symptom = partial(Finding, Severity.NOTE, is_symptom=True)
 
 
 def warning_if(serious: object) -> Severity:
@@ -40,7 +42,7 @@ def warning_if(serious: object) -> Severity:
 def ranked(findings: Sequence[Finding]) -> list[Finding]:
     """The gravest come first, then the checks' order holds. A repeat becomes evidence for the first."""
     distinct: dict[tuple[str, str], Finding] = {}
-    for finding in sorted(findings, key=lambda finding: -finding.severity):
+    for finding in sorted(findings, key=lambda finding: (-finding.severity, not finding.is_symptom)):
         first = distinct.setdefault(key := (finding.code, finding.subject), finding)
         if finding.title != first.title and (line := f"also: {finding.title}") not in first.evidence:
             distinct[key] = replace(first, evidence=[*first.evidence, line])
@@ -60,7 +62,11 @@ class Report:
         return [finding for finding in self.findings if finding.severity > Severity.NOTE]
 
     @property
+    def troubles(self) -> list[Finding]:
+        return [found for found in self.findings if found.severity > Severity.NOTE or found.is_symptom]
+
+    @property
     def likeness(self) -> Hashable:
-        """This is equal for hosts that have the same problems and blind spots, whatever their figures."""
-        problems = frozenset((each.severity, each.code, each.subject, each.cause) for each in self.problems)
+        """This is equal for hosts that have the same troubles and blind spots, whatever their figures."""
+        problems = frozenset((each.severity, each.code, each.subject, each.cause) for each in self.troubles)
         return problems, frozenset(name for names in self.gaps.values() for name in names), self.traits

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, warning_if
+from handrail.diagnosis.findings import symptom, warning
 from handrail.diagnosis.registry import check
 from handrail.diagnosis.storage import processes_of, who
 from handrail.diagnosis.wording import some, span
@@ -37,4 +37,4 @@ async def held_up(
                 f"the holder has run for {span(holder.age)}: {holder.command}",
             ]
             step = "If the holder is stuck or forgotten, end it. Deleting the file does not free the lock."
-            yield Finding(warning_if(serious), "lock-held", lock.path, title, evidence, step)
+            yield (warning if serious else symptom)("lock-held", lock.path, title, evidence, step)

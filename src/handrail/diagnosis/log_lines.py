@@ -12,7 +12,8 @@ _FAULT = re.compile(
     r"|no such (?:file|host|user)|not found|no space left|too many |read-only file|not permitted|already in use"
     r"|out of memory|bad interpreter|name resolution|not known|quota exceeded|file too large|is locked"
     r"|temporarily unavailable|no route to|already running|has expired|does ?n[o']t exist|is not set|unbound variable"
-    r"|is full|mismatch|limit (?:reached|exceeded)|exhausted|giving up|deadlock|syntax error|another instance",
+    r"|is full|mismatch|limit (?:reached|exceeded)|exhausted|giving up|deadlock|syntax error|another instance"
+    r'|HTTP/[\d.]+"? 5\d\d\b|\[ALERT\]',
     re.IGNORECASE,
 )
 _HARMLESS = re.compile(
@@ -27,7 +28,7 @@ _DOUBT = re.compile(
     r"|waiting for|exceed|expired|unavailable|not (?:allowed|ready|running|writable|readable))",
     re.IGNORECASE,
 )
-_VARYING = re.compile(r"\b[0-9a-f-]{8,}\b|\d+")
+_VARYING = re.compile(r"\b[0-9a-fA-F-]{8,}\b|\d+")
 RESOLUTION = re.compile(
     r"name resolution|name or service not known|could not resolve|no such host|unknown ?host|host not found"
     r"|getaddrinfo|could not translate host|unable to resolve|no address associated",
@@ -37,8 +38,10 @@ UNREACHED = re.compile(
     r"refused|timed? ?out|unreachable|no route|connect|unavailable|bad gateway", re.IGNORECASE
 )
 _STAMP = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)[ T](\d\d:\d\d:\d\d)[.,\d]* ?(Z|UTC|[+-]\d\d:?\d\d)?")
-LOGIN_PROGRAMS = ("sshd", "sshd-session", "sudo", "su", "login")
+# The logs that these hold open tell of other programs.
+LOG_DAEMONS = [f"{name}.service" for name in ("rsyslog", "syslog-ng", "auditd", "fail2ban", "cron", "crond")]
 UNDATED_LINES = 30
+REPEATED = 3
 LONGEST_READ = 2000  # characters of a line
 
 
@@ -53,6 +56,18 @@ def is_fault(line: str) -> bool:
 def is_doubt(line: str) -> bool:
     """A doubt is a fault, or a line that is worth reading when a service misbehaves but is no ground for alarm."""
     return is_fault(line) or _reports(_DOUBT, line)
+
+
+def is_warning(line: str) -> bool:
+    """This says whether the program itself calls it no more than that."""
+    return bool(re.search(r"\b(warn(ing)?|notice|deprecated)\b", line[:100], re.IGNORECASE))
+
+
+def faults_among(lines: Iterable[str]) -> list[str]:
+    """Healthy programs warn as they start. A warning counts as a fault only if it keeps coming."""
+    faults = list(filter(is_fault, lines))
+    times = Counter(map(kind_of, faults))
+    return [line for line in faults if not is_warning(line) or times[kind_of(line)] >= REPEATED]
 
 
 def kind_of(line: str) -> str:

@@ -1,9 +1,10 @@
 """These checks find listening sockets that take no connections, and what the firewall does to them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Finding, critical, note, warning, warning_if
+from handrail.diagnosis.findings import Finding, critical, symptom, warning, warning_if
 from handrail.diagnosis.privileges import NETFILTER
 from handrail.diagnosis.registry import check
 from handrail.diagnosis.storage import processes_of, who
@@ -11,6 +12,7 @@ from handrail.diagnosis.wording import some
 from handrail.facts import firewall
 from handrail.facts.connections import HALF_CLOSED, MANY
 from handrail.facts.processes import Process
+from handrail.facts.services import NOTABLE
 from handrail.facts.sockets import LISTENERS, Socket
 
 
@@ -68,7 +70,7 @@ async def half_closed(ask: Collector, unit: str = "") -> Findings:
 async def filtered(
     ask: Collector, owns_socket: Callable[[Socket], bool] | None = None, running: bool = True
 ) -> Findings:
-    """Closed ports are what a firewall is for: across a host, only a rule against a port in use is noted."""
+    """Closed ports are what a firewall is for: across a host, those of packaged services pass without remark."""
     if not running:
         return
     if not ask.sandboxed:
@@ -77,15 +79,27 @@ async def filtered(
     ask.prefetch(firewall.FIREWALL, channel=NETFILTER)
     sockets = [s for s in filter(owns_socket, await ask.one(LISTENERS)) if s.protocol == "tcp"]
     found = await ask.one(firewall.FIREWALL, NETFILTER)
+    units = [] if owns_socket else await ask.maybe(NOTABLE) or []
+    local_units = {unit.name for unit in units if unit["FragmentPath"].startswith("/etc/")}
     for port, socket in {socket.port: socket for socket in sockets}.items():
         rules = [rule for rule in found.rules if rule.covers(port) and "udp" not in rule.text]
         held = f"held by {holder(socket, await processes_of(ask))}"
         if against := [rule for rule in rules if not rule.accepts]:
             severity = warning_if(owns_socket and not rules[0].accepts)
             title = f"The firewall blocks port {port}"
-            step = "If that is not meant, remove the rule."
-            yield Finding(severity, "firewall-blocks-port", str(port), title, [str(against[0]), held], step)
-        elif owns_socket and found.catch_all and not rules and not is_loopback(socket.address):
-            title = f"No firewall rule names port {port}, and the rest is turned away"
-            step = f"With firewalld: firewall-cmd --add-port={port}/tcp"
-            yield note("firewall-port-not-open", str(port), title, [found.catch_all], step)
+            evidence, step = [str(against[0]), held], "If that is not meant, remove the rule."
+            finding = Finding(severity, "firewall-blocks-port", str(port), title, evidence, step)
+            yield replace(finding, is_symptom=not rules[0].accepts)
+        elif found.catch_all and not rules and not is_loopback(socket.address):
+            # A rule in a chain that nothing reaches shows that someone meant to open the port.
+            meant = [f"not in force: {r}" for r in found.unreached if r.covers(port) and r.accepts]
+            wall, how = "The firewall", "add a rule"
+            if found.zones:
+                wall = f"firewalld (zone {some(found.zones)})"
+                how = (
+                    f"firewall-cmd --zone={found.zones[0]} --add-port={port}/tcp, and again with --permanent"
+                )
+            title = f"{wall} does not open port {port}, so other hosts cannot connect"
+            rank, evidence = warning if meant else symptom, [*meant[:1], found.catch_all, held]
+            if owns_socket or meant or socket.unit in local_units:
+                yield rank("firewall-port-not-open", str(port), title, evidence, f"If they should: {how}")

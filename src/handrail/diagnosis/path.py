@@ -9,12 +9,13 @@ from handrail.diagnosis import access, storage
 from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import Finding, Report, Severity, critical, note, warning, warning_if
 from handrail.diagnosis.locks import held_up
+from handrail.diagnosis.log_lines import grouped
 from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES, QUOTAS
 from handrail.diagnosis.registry import check, checks_for
 from handrail.diagnosis.storage import inside
 from handrail.diagnosis.wording import count, size, some
 from handrail.errors import HandrailError
-from handrail.facts import usage
+from handrail.facts import history, usage
 from handrail.facts.clock import CLOCK
 from handrail.facts.cron import ROTATED
 from handrail.facts.denials import DENIALS, Denial
@@ -29,7 +30,8 @@ SECONDS = 1.5  # to count what a directory holds
 FEW_WRITERS = 6
 OTHER_USERS = Account("other users", -1, frozenset())
 TELLING_OPTIONS = ("ro", "rw", "noexec", "nosuid", "nodev")
-SHARED_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
+# Every user needs these, each of this kind and mode.
+SHARED = {**dict.fromkeys(("/tmp", "/var/tmp", "/dev/shm"), ("d", 0o1777)), "/dev/null": ("c", 0o666)}
 
 
 async def diagnose_path(ask: Collector, path: str, user: str | None) -> Report:
@@ -68,20 +70,32 @@ def _concerns(walk: Walk, denial: Denial) -> bool:
 
 @check(path=10)
 async def _permissions(ask: Collector, walk: Walk, person: Account | None) -> Findings:
+    if walk.error:
+        kernel = await ask.maybe(history.KERNEL)
+        said = [entry.message for entry in kernel.entries] if kernel else []
+        yield storage.unreadable(walk, grouped(filter(storage.DAMAGE.search, said))[:4])
+        return
     if walk.missing:
-        step = "Create it, or correct what names it."
-        yield critical("path-missing", walk.path, f"{walk.path} does not exist", access.absence(walk), step)
+        title = f"{walk.path} does not exist"
+        yield critical("path-missing", walk.path, title, access.absence(walk), access.RESTORE)
     elif not walk.end:
         ask.gap(f"what is inside {walk.deepest.path}", "this login may not enter it.")
-    for node in walk.steps:
-        if node.path in SHARED_TEMPORARY and node.mode != 0o1777:
-            title = f"{node.path} should have mode 1777"
-            yield critical("temp-directory-mode", node.path, title, [str(node)], f"chmod 1777 {node.path}")
+    for finding in closed_to_users(walk):
+        yield finding
     for finding in _for_user(walk, person) if person else _for_anyone(walk):
         yield finding
     if walk.end and walk.end.kind != "d" and (parent := walk.nodes.get(str(PurePosixPath(walk.real).parent))):
         for finding in access.locked(parent):
             yield finding.at_most(Severity.WARNING)
+
+
+def closed_to_users(walk: Walk) -> Iterator[Finding]:
+    for node in walk.steps:
+        kind, mode = SHARED.get(node.path, ("", 0))
+        if kind and node.kind != "l" and (node.kind != kind or not node.mode & 0o2):
+            code = "temp-directory-mode" if kind == "d" else "dev-null-broken"
+            step = f"chmod {mode:o} {node.path}" if node.kind == kind else "Make it anew: it was replaced."
+            yield critical(code, node.path, f"Users cannot use {node.path} as usual", [str(node)], step)
 
 
 def _for_user(walk: Walk, person: Account) -> Iterator[Finding]:
@@ -166,7 +180,7 @@ async def _quota(ask: Collector, mount: Mount, person: Account | None) -> Findin
         if (theirs or kind == "project") and quota.used >= 0.95 * quota.limit:
             title = f"The {kind} {name} is at its quota on {mount.target}"
             evidence = [f"{quota.used:,} of {quota.limit:,} {quota.resource}"]
-            step = "Remove some of its files, or raise the quota."
+            step = "Raise the quota, or ask its owner what can go."
             yield critical("quota-reached", f"{kind} {name}", title, evidence, step)
 
 
@@ -179,7 +193,7 @@ async def _contents(ask: Collector, walk: Walk, mount: Mount) -> Findings:
     deleted = [line for extent, line in await storage.deleted_files(ask) if extent.device == mount.device]
     if deleted and not storage.shortage(mount.space):
         title = f"Deleted files still take space on {mount.target}"
-        yield note("deleted-files-open", mount.target, title, deleted, "Restart what holds them.")
+        yield note("deleted-files-open", mount.target, title, deleted, storage.FREE_DELETED)
     if counting and (counted := await ask.maybe(counting, FILE_TREES)):
         total = f"{size(counted.total.bytes)} in {count(counted.total.inodes, 'inode')}"
         parts = storage.heaviest(counted, "bytes") + storage.heaviest(counted, "inodes")

@@ -1,13 +1,12 @@
 """These checks work out who uses a path and what they say of it, and what stands out in it."""
 
 import re
-import shlex
 from dataclasses import replace
 
 from handrail.diagnosis import access, log_lines
 from handrail.diagnosis.certificates import describe, judge
 from handrail.diagnosis.collector import Collector, Findings
-from handrail.diagnosis.findings import Severity, note, warning
+from handrail.diagnosis.findings import Severity, note, symptom
 from handrail.diagnosis.privileges import AS_LOGIN, FILE_TREES
 from handrail.diagnosis.reading import journal_entries
 from handrail.diagnosis.registry import check
@@ -38,14 +37,14 @@ async def complaints(ask: Collector, walk: Walk) -> Findings:
         entry
         for entry in await journal_entries(ask, history.LATEST)
         if named.search(entry.message)
-        and entry.identifier not in log_lines.LOGIN_PROGRAMS
+        and entry.identifier not in history.LOGIN_PROGRAMS
         and log_lines.is_fault(entry.message)
     ]
     lines = ask.mask("\n".join(f"{e.unit or e.identifier}: {e.message}" for e in entries)).splitlines()
     if lines:
         title = "Errors of the last hour name it"
-        yield note("errors-name-path", walk.path, title, log_lines.grouped(lines)[:3])
-    refused = {e.unit: e.message for e in entries if re.search("denied|not permitted", e.message, re.I)}
+        yield symptom("errors-name-path", walk.path, title, log_lines.grouped(lines)[:3])
+    refused = {e.unit: e.message for e in entries if access.DENIED.search(e.message)}
     users = [
         unit
         for unit in await ask.one(NOTABLE)
@@ -58,8 +57,7 @@ async def complaints(ask: Collector, walk: Walk) -> Findings:
             continue
         exact = [path for path in PATH.findall(refused.get(unit.name, "")) if named.match(path)]
         target = (await walk_all(ask, exact[:1])).get(exact[0], walk) if exact else walk
-        found = [*access.obstacles(target, user, "r")] or [*access.obstacles(target, user, "w")]
-        for finding in found[:1]:
+        for finding in access.refusals(target, user, refused.get(unit.name, ""))[:1]:
             explained = replace(finding, evidence=[*finding.evidence, f"{unit.name} runs as {user.name}"])
             yield explained if unit.name in refused else explained.at_most(Severity.NOTE)
 
@@ -82,11 +80,6 @@ async def references(ask: Collector, walk: Walk) -> Findings:
             yield note("path-user-down", unit.name, title, [], f"diagnose_service {unit.name}")
     nodes = [found.end for found in (await walk_all(ask, files)).values() if found.end]
     ask.background["Named in"] = [str(node) for node in nodes]
-    for node in nodes:
-        if inside(node.path, "/etc/logrotate.d") and (node.uid or node.mode & 0o22):
-            step = f"chown root {shlex.quote(node.path)}; chmod 644 {shlex.quote(node.path)}"
-            title = f"logrotate ignores {node.path}: only root may own it or write it"
-            yield warning("logrotate-file-insecure", node.path, title, [str(node)], step)
 
 
 @check(mount=100)

@@ -1,14 +1,14 @@
 """This table holds all that diagnosis grants itself. No other module here may name a sandbox profile.
 
-A probe is a fixed script that only reads, so no gatekeeper judges it and no person is asked. It is sent
-on one of the channels below. A channel with a profile runs as root, in the read-only sandbox.
+A fact is a fixed script that only reads, so no gatekeeper judges it; only an application file's probes are judged.
+Each is sent on one of the channels below. A channel with a profile runs as root, in the read-only sandbox.
 """
 
 from dataclasses import dataclass
 
 from handrail.facts import firewall
 from handrail.sandbox import Profile
-from handrail.verdict import Need
+from handrail.verdict import Need, Verdict
 
 
 @dataclass(frozen=True)
@@ -34,26 +34,18 @@ NETFILTER = Channel("firewall", _root(firewall.PROGRAMS, Need.ROOT))
 QUOTAS = Channel("quotas", _root(("xfs_quota", "repquota"), Need.ROOT))
 # diagnose_request's lookups, connections and GETs. There are several, so that upstreams are tried side by side.
 REQUESTS = tuple(Channel(f"requests {number}", _root((), Need.NETWORK)) for number in range(6))
+USER_MANAGERS = Channel("user units", _root((), Need.BUS, Need.OTHER_USER))
+CONTAINERS = {
+    "podman": Channel("podman", _root(("podman",), Need.OVERLAY)),  # it locks its own storage
+    "docker": Channel("docker", _root(("docker",), Need.ROOT, Need.BUS)),
+}
 
-# For the system's own copy of each program: its config test, and the option that names another file.
-# Nothing else is ever run: not the unit's ExecStartPre, and no program that it names.
-CONFIG_TESTS = {
-    "nginx": ("nginx -t", "-c"),
-    "httpd": ("httpd -t", "-f"),
-    "apachectl": ("apachectl -t", "-f"),
-    "sshd": ("sshd -t", "-f"),
-    "haproxy": ("haproxy -c -f /etc/haproxy/haproxy.cfg", ""),
-    "named": ("named-checkconf", ""),
-    "unbound": ("unbound-checkconf", ""),
-    "rsyslogd": ("rsyslogd -N1", "-f"),
-    "php-fpm": ("php-fpm -t", ""),
-    "smbd": ("testparm -s", ""),
-    "dnsmasq": ("dnsmasq --test", "-C"),
-    "squid": ("squid -k parse", "-f"),
-    "logrotate": ("logrotate -d /etc/logrotate.conf", ""),
-}
-# A test writes logs, so it runs in a throw-away copy of the files. It binds ports and resolves names.
-CONFIG_TEST_CHANNELS = {
-    tester: Channel(tester, _root((tester,), Need.OVERLAY, Need.NETWORK))
-    for tester in (command.split()[0] for command, _ in CONFIG_TESTS.values())
-}
+
+def for_config_test(tester: str) -> Channel:
+    """A test writes logs, so it runs in a throw-away copy of the files. It binds ports and resolves names."""
+    return Channel(tester, _root((tester,), Need.OVERLAY, Need.NETWORK))
+
+
+def for_proved(verdict: Verdict) -> Channel:
+    """An application's probe gets what the gatekeeper gives to any script that only reads."""
+    return Channel("application", Profile.of(verdict, approved=False))

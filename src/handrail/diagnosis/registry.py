@@ -5,7 +5,7 @@ Its parameters name the inputs that it wants. Every subject offers `ask`, the co
     host     nothing more
     unit     service     for the state of the unit that was named, and of its timer or its service
     cause    service     for what can keep a unit from running; check_health asks these too
-    service  service, services, unit (its name), running, owns_socket, owns_denial
+    service  service, services, unit (its name), running, started, owns_socket, owns_denial
     path     walk, person, under (the resolved path), owns_denial
     mount    the same, and mount: for a path on a file system that can hold files
 """

@@ -30,7 +30,7 @@ def masked(report: Report, mask: Mask) -> Report:
 
     def finding(found: Finding) -> Finding:
         texts = line(found.subject), line(found.title), lines(found.evidence), line(found.next_step)
-        return Finding(found.severity, found.code, *texts, found.cause)
+        return Finding(found.severity, found.code, *texts, found.cause, found.is_symptom)
 
     return Report(
         line(report.subject),
@@ -53,8 +53,8 @@ def as_text(report: Report, room: int = ROOM) -> str:
 
 
 def for_fleet(report: Report, room: int) -> str:
-    """The text may stand for many hosts, which share its problems but not its notes or its background."""
-    shown = replace(report, subject=f"As on {report.subject}", findings=report.problems)
+    """The text may stand for many hosts, which share its troubles but not its other notes or its background."""
+    shown = replace(report, subject=f"As on {report.subject}", findings=report.troubles)
     if not report.traits:
         shown.background = {}
     return as_text(shown, min(room - 200, ROOM))
@@ -105,6 +105,8 @@ def _first(lines: list[str], most: int) -> list[str]:
 
 def _verdict(report: Report) -> str:
     tally = Counter(finding.severity for finding in report.problems)
+    if report.troubles and not tally:
+        return f"no cause found, but {count(len(report.troubles), 'sign')} of trouble."
     if not tally:
         scope = " in what could be checked" if report.gaps else ""
         notes = f"; {count(len(report.findings), 'note')}" if report.findings else ""

@@ -1,5 +1,6 @@
 """File systems that are full, read-only or hung, and what fills them."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -22,6 +23,12 @@ IMAGES = ("squashfs", "iso9660", "erofs", "udf", "cramfs")  # full and read-only
 REMOTE = ("nfs", "cifs", "smb", "ceph", "fuse", "9p", "afs", "lustre", "gluster")
 PLENTY = 50 << 30  # free bytes with which a big file system is not short, whatever the percentage
 BIG = 100 << 20
+MAKE_ROOM = (
+    "Grow the file system, or diagnose the service that writes the most. Delete only what is known to be spare: "
+    "a database needs all of its files, its write-ahead and binary logs too."
+)
+FREE_DELETED = "Restarting the holder frees the space and ends the only copy. To keep one: cp /proc/PID/fd/FD"
+DAMAGE = re.compile(r"I/O error|-fs error|(XFS|BTRFS).*([Cc]orrupt|[Ss]hut|error)|not responding")
 
 
 def inside(path: str, directory: str) -> bool:
@@ -61,7 +68,9 @@ async def processes_of(ask: Collector) -> dict[int, Process]:
     table = await ask.maybe(PROCESSES)
     if table and table.others_hidden:
         ask.gap("other users' processes", HIDDEN)
-    return {p.pid: p for p in table.processes if not is_own(p.unit)} if table else {}
+    if table and not ask.processes:  # every unit asks, so it is worked out once
+        ask.processes = {p.pid: p for p in table.processes if not is_own(p.unit)}
+    return ask.processes
 
 
 async def open_files(ask: Collector) -> list[Held]:
@@ -94,6 +103,12 @@ def hung(mount: Mount) -> Finding:
     return critical("mount-hung", mount.target, title, evidence, step)
 
 
+def unreadable(walk: Walk, kernel_said: Sequence[str] = ()) -> Finding:
+    title = f"The file system fails at {walk.error}"
+    step = "Its files may be intact: create nothing there. Repair its device or server, then mount it again."
+    return critical("path-io-error", walk.path, title, kernel_said, step)
+
+
 def read_only(mount: Mount, why: str = "") -> Finding:
     title = f"{mount.target} is mounted read-only{why}"
     evidence = [f"{mount.fstype} from {mount.source}, options {some(mount.options, 6)}"]
@@ -113,14 +128,14 @@ async def fullness(ask: Collector, mount: Mount, seconds: float = 5) -> Findings
     path = shlex.quote(mount.target)
     # XFS makes inodes out of free space, so a full one has none of them either.
     if inodes and mount.inodes and not (mount.fstype == "xfs" and space is Severity.CRITICAL):
-        evidence, remedy = [describe(mount)], "Remove or archive the files that are not needed."
+        users = heaviest(await ask.maybe(counting, FILE_TREES), "inodes")
+        evidence, remedy = [describe(mount)], MAKE_ROOM
         if mount.fstype == "xfs" and (share := await ask.maybe(usage.xfs_inode_share(mount.target))):
             evidence.append(f"imaxpct={share} lets inodes take only {share}% of the space")
             remedy += f" Or raise imaxpct: xfs_growfs -m {min(100, max(25, share + 10))} {path}"
         elif mount.fstype == "tmpfs":
             remedy += f" Or: mount -o remount,nr_inodes={2 * mount.inodes.total} {path}"
         state = "has run out of inodes" if inodes is Severity.CRITICAL else "is short of inodes"
-        users = heaviest(await ask.maybe(counting, FILE_TREES), "inodes")
         title = f"{mount.target} {state}"
         evidence = [*users[:1], *evidence, *users[1:]]
         yield Finding(inodes, "inodes-short", mount.target, title, evidence, remedy)
@@ -128,7 +143,7 @@ async def fullness(ask: Collector, mount: Mount, seconds: float = 5) -> Findings
         deleted = [line for extent, line in await deleted_files(ask) if extent.device == mount.device]
         counted = await ask.maybe(counting, FILE_TREES)
         evidence = [*deleted[:2], *heaviest(counted, "bytes")]
-        remedy = "Restart the holder of the deleted file to free its space." if deleted else ""
+        remedy = FREE_DELETED if deleted else ""
         if counted and not counted.shortfall and not deleted and counted.total.bytes < mount.space.used / 2:
             others = (other.target for other in await mounts_of(ask) if other is not mount)
             below = [target for target in others if inside(target, mount.target)]
@@ -141,7 +156,7 @@ async def fullness(ask: Collector, mount: Mount, seconds: float = 5) -> Findings
         state = "is full" if space is Severity.CRITICAL else "is nearly full"
         figures = f"{mount.space.percent}% of {size(mount.space.total)}, {size(mount.space.free)} free"
         title = f"{mount.target} {state}: {figures}"
-        step = remedy or "Remove, rotate or move what is largest, or grow the file system."
+        step = remedy or MAKE_ROOM
         yield Finding(space, "space-short", mount.target, title, evidence, step)
 
 

@@ -4,9 +4,10 @@ import base64
 import contextlib
 import shlex
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from posixpath import dirname
 
 from handrail.facts.configuration import NOT_IN_FORCE
 from handrail.facts.edits import any_of
@@ -56,6 +57,7 @@ class Certificate:
     starts: float
     ends: float
     named_in: tuple[str, ...]  # the files that refer to it
+    is_authority: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,10 @@ def _parse(output: Output) -> Certificates:
     for path, body in bodies:
         with contextlib.suppress(ValueError):  # the service's own log says that it cannot load this
             read.append(_decode(path, body, tuple(dict.fromkeys(sources[path]))))
+    # A directory of authorities that nothing names is a copy of the trust store, as in Postfix's chroot.
+    spare = {each.path: dirname(each.path) for each in read if each.is_authority and not each.named_in}
+    crowds = Counter(spare.values())
+    read = [each for each in read if each.path not in spare or crowds[spare[each.path]] <= LONGEST_CHAIN]
     return Certificates(read, [line for line in output.error.splitlines() if line.startswith("/")])
 
 
@@ -113,4 +119,7 @@ def _decode(path: str, body: str, named_in: tuple[str, ...]) -> Certificate:
         alternatives = [e.value for e in found.extensions if isinstance(e.value, x509.SubjectAlternativeName)]
         names = tuple(name for each in alternatives for name in each.get_values_for_type(x509.DNSName))
         starts, ends = found.not_valid_before_utc.timestamp(), found.not_valid_after_utc.timestamp()
-        return Certificate(path, found.subject.rfc4514_string(), names, starts, ends, named_in)
+        signs = any(isinstance(e.value, x509.BasicConstraints) and e.value.ca for e in found.extensions)
+        return Certificate(
+            path, found.subject.rfc4514_string(), names, starts, ends, named_in, signs and not names
+        )

@@ -44,6 +44,7 @@ _LISTENS = re.compile(r"listen|bind|(?<![a-z_])(?:addr|address|http)[\s=]", re.I
 _CONNECTS = re.compile(
     r"://|upstream|backend|proxy|server\s|db|database|redis|smtp|ldap|remote|broker|cache", re.I
 )
+_ROW = re.compile(r"^([^\0\n]+)\0(\d+):(.{0,2000})", re.MULTILINE)
 _SETTINGS = re.compile(
     r"[./](conf|cfg|cnf|ini|json|ya?ml|toml|xml|properties|env|config)$|^/etc/(default|sysconfig)/[^/]+$"
 )
@@ -103,6 +104,20 @@ def mentions(roots: Iterable[str]) -> Fact[list[Mention]]:
     return Fact("what the configuration names", script, _parse, requires=("find", "xargs"), codes=ANY_CODE)
 
 
+def setting_lines(globs: Iterable[str], files: Iterable[str], key: str) -> Fact[list[Excerpt]]:
+    """This reads the lines in force that match an extended regular expression, each as `NUMBER: LINE`."""
+    script = f"""find -L {" ".join(globs)} {shlex.join(files)} -maxdepth 3 \\
+        {any_of("-name", (*NOT_IN_FORCE, *_NOT_SETTINGS))} -prune -o -type f -size -512k -print0 2>/dev/null |
+        head -zn 300 | xargs -0r realpath -z -- |
+        xargs -0r grep -sIHnZiE -m 20 -e {shlex.quote(f"^([^#;]*[^#;[:alnum:]_-])?({key})")} --"""
+
+    def parse(output: Output) -> list[Excerpt]:
+        rows = dict.fromkeys(row for row in _ROW.findall(output.text) if not row[2].lstrip().startswith("//"))
+        return [Excerpt(path, f"{number}: {' '.join(line.split())}") for path, number, line in rows]
+
+    return Fact("the settings concerned", script, parse, requires=("find", "xargs"), codes=ANY_CODE)
+
+
 def naming(paths: Iterable[str]) -> Fact[list[Excerpt]]:
     """This reads which settings and local scripts name these paths. Run it as the login: it tells of content."""
     patterns = shlex.join(f"-e{path}" for path in paths)
@@ -113,5 +128,5 @@ def naming(paths: Iterable[str]) -> Fact[list[Excerpt]]:
 
 
 def _parse(output: Output) -> list[Mention]:
-    rows = re.findall(r"^([^\0\n]+)\0(\d+):(.{0,2000})", output.text, re.MULTILINE)
+    rows = _ROW.findall(output.text)
     return [found for source, number, line in rows for found in mentions_in(line, source, int(number))]

@@ -71,6 +71,18 @@ _LATEST = rf"""NR > {2 * MOST} {{ exit }}
 LATEST = _part("the journal", _Sifted(since="-1h", sieve=_LATEST))
 GRAVE = _part("the journal", Query(since="-24h", priority="err"), 300)
 KERNEL = _part("the kernel's log", Query(since="-24h", priority="info", matches=("_TRANSPORT=kernel",)), 600)
+# Chatty services push these out of LATEST within minutes. Strangers' attempts and routine are left out.
+LOGIN_PROGRAMS = ("sshd", "sshd-session", "sudo", "su", "login")
+_ROUTINE = "session (opened|closed)|COMMAND=|Accepted |[Ii]nvalid user|Failed password|[Dd]isconnect"
+LOGIN_TROUBLE = _part(
+    "the log of logins",
+    _Sifted(
+        since="-1h",
+        matches=tuple(f"SYSLOG_IDENTIFIER={name}" for name in LOGIN_PROGRAMS),
+        sieve=f"NR > 6000 {{ exit }} !/{_ROUTINE}/",
+    ),
+    300,
+)
 CRON = _part(
     "cron's log",
     _Sifted(

@@ -8,7 +8,6 @@ from handrail.facts.fact import ANY_CODE, Fact
 from handrail.hosts import Output
 
 FEW_PORTS = 5000
-_BARS = ("/run/nologin", "/etc/nologin")
 _SYS = "/proc/sys"
 _FILES = f"""{_SYS}/fs/file-nr {_SYS}/kernel/pid_max {_SYS}/kernel/threads-max {_SYS}/net/ipv4/ip_local_port_range
     {_SYS}/net/netfilter/nf_conntrack_count {_SYS}/net/netfilter/nf_conntrack_max /proc/loadavg
@@ -23,7 +22,6 @@ class Kernel:
     in_container: bool  # then the load and the memory are the outer machine's
     degraded_arrays: dict[str, str]  # what /proc/mdstat says of each
     fstab: list[list[str]]
-    logins_barred_by: str
 
 
 def _parse(output: Output) -> Kernel:
@@ -54,14 +52,12 @@ def _parse(output: Output) -> Kernel:
         in_container="container" in files,
         degraded_arrays={array.split()[0]: " ".join(array.split()) for array in arrays},
         fstab=[[word.replace("\0", " ") for word in row] for row in entries],
-        logins_barred_by="".join(files.get("bar", [])[:1]),
     )
 
 
 KERNEL_STATE = Fact(
     "the kernel's tables",
     f"""now=$(date +%s.%N); read -r up _ </proc/uptime; printf 'time\\0%s\\n' "$now $up"
-    for file in {" ".join(_BARS)}; do [ -e $file ] && printf 'bar\\0%s\\n' $file; done
     {pseudofiles.read(" ".join(_FILES.split()))}""",
     _parse,
     codes=ANY_CODE,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from handrail.facts.fact import Fact
+from handrail.facts.fact import Fact, text_lines
 from handrail.facts.tagged import records, section
 from handrail.hosts import Output
 
@@ -22,9 +22,12 @@ for path do
     done
 done
 label=; [ -e /sys/fs/selinux/enforce ] && label=%Z
-find / "$@" -maxdepth 0 \( -executable -printf 'node\tx' -o -printf 'node\t-' \) \
-    -printf "\t%y\t%m\t%U\t%G\t%u\t%g\t%s\t%T@\t%C@\t$label\t%p\0link\t%l\0" 2>/dev/null
+LC_ALL=C find / "$@" -maxdepth 0 \( -executable -printf 'node\tx' -o -printf 'node\t-' \) \
+    -printf "\t%y\t%m\t%U\t%G\t%u\t%g\t%s\t%T@\t%C@\t$label\t%p\0link\t%l\0"
 """
+_ERROR = re.compile(
+    r"^find: '(/.*)': (?!No such file|Permission denied|Not a directory|Too many levels)(.+)", re.M
+)
 _EXTRAS = (
     section("acl", 'getfacl -psE -- "$@"')
     + section("marked", 'command -v getfacl >/dev/null || ls -ldU -- "$@"')
@@ -69,6 +72,7 @@ class Walk:
     real: str  # with every link resolved
     nodes: dict[str, Node] = field(repr=False)
     others: frozenset[str] = field(default=frozenset(), repr=False)  # some of what lies beside missing paths
+    error: str = ""  # a step that the file system cannot look up, and why. That is no sign of its absence.
 
     @property
     def end(self) -> Node | None:
@@ -87,7 +91,7 @@ class Walk:
     @property
     def missing(self) -> str | None:
         """This returns the first step that is known not to exist."""
-        if self.end or (self.deepest.kind == "d" and not self.deepest.searchable):
+        if self.end or self.error or (self.deepest.kind == "d" and not self.deepest.searchable):
             return None
         return next(name for name in _prefixes(self.real) if name not in self.nodes)
 
@@ -109,6 +113,12 @@ class Account:
 
 
 ROOT = Account("root", 0, frozenset({"root", "0"}))
+NO_LOGIN = Fact(  # pam_nologin turns away all but root while one of these exists
+    "whether logins are barred",
+    "for file in /run/nologin /etc/nologin; do [ ! -e $file ] || echo $file; done",
+    text_lines,
+    reveals=(),
+)
 
 
 def walks(paths: Iterable[str]) -> Fact[dict[str, Walk]]:
@@ -119,8 +129,9 @@ def walks(paths: Iterable[str]) -> Fact[dict[str, Walk]]:
     def parse(output: Output) -> dict[str, Walk]:
         found = records(output)
         nodes, others = _nodes(found), frozenset(found["beside"])
+        errors = {path: f"{path}: {why}" for path, why in _ERROR.findall(output.error)}
         return {
-            name: Walk(path, real, nodes, others)
+            name: Walk(path, real, nodes, others, next(filter(None, map(errors.get, _prefixes(real))), ""))
             for name, path, real in zip(given, tidy, found["real"], strict=True)
         }
 

@@ -17,7 +17,8 @@ _NAMES = """Id Description LoadState LoadError ActiveState SubState UnitFileStat
     InactiveEnterTimestampMonotonic StateChangeTimestampMonotonic TimeoutStartUSec TasksCurrent TasksMax
     MemoryCurrent MemoryMax MemoryLimit LimitNOFILESoft LimitNPROCSoft CPUQuotaPerSecUSec ProtectSystem ProtectHome
     PrivateTmp PrivateNetwork ReadWritePaths ReadOnlyPaths InaccessiblePaths StateDirectory LogsDirectory
-    CacheDirectory RuntimeDirectory AmbientCapabilities LastTriggerUSec NextElapseUSecRealtime Listen What Where"""
+    CacheDirectory RuntimeDirectory AmbientCapabilities LastTriggerUSec NextElapseUSecRealtime Listen What Where
+    ControlGroup ConsistsOf"""
 _COMMAND = re.compile(r"\{ path=(.*?) ; argv\[\]=(.*?) ; ignore_errors=(\w+) ;.*?status=(\d+)")
 _UNSET = 2**63
 _OWN = re.compile(r"handrail-[0-9a-f]{10}\.(?:service|scope)")

@@ -3,7 +3,7 @@
 from handrail.diagnosis import storage
 from handrail.diagnosis.collector import Collector, Findings
 from handrail.diagnosis.findings import critical, note
-from handrail.diagnosis.path import SHARED_TEMPORARY, unmounted
+from handrail.diagnosis.path import SHARED, closed_to_users, unmounted
 from handrail.diagnosis.privileges import AS_LOGIN
 from handrail.diagnosis.registry import check
 from handrail.diagnosis.wording import some
@@ -65,17 +65,11 @@ async def deleted_files(ask: Collector) -> Findings:
     roomy = {mount.device for mount in on_disk if not storage.shortage(mount.space)}
     if lines := [line for extent, line in await storage.deleted_files(ask) if extent.device in roomy]:
         title = "Deleted files still take space"
-        yield note("deleted-files-open", "", title, lines[:3], "Restart what holds them.")
+        yield note("deleted-files-open", "", title, lines[:3], storage.FREE_DELETED)
 
 
 @check(host=60)
-async def temporary_directories(ask: Collector) -> Findings:
-    for path, walk in (await storage.walk_all(ask, (*SHARED_TEMPORARY, "/dev/null"))).items():
-        if path == "/dev/null" and walk.end and (walk.end.kind, walk.end.mode) != ("c", 0o666):
-            title = "/dev/null is no longer a device that all may use"
-            step = "Recreate it: mknod -m 666 /dev/null c 1 3"
-            yield critical("dev-null-broken", path, title, [str(walk.end)], step)
-        elif path != "/dev/null" and walk.end and not walk.end.mode & 0o2:
-            title = f"Users cannot write to {path}"
-            evidence = [f"{walk.end}, where 1777 is usual"]
-            yield critical("temp-directory-mode", path, title, evidence, f"chmod 1777 {path}")
+async def shared_paths(ask: Collector) -> Findings:
+    for walk in (await storage.walk_all(ask, SHARED)).values():
+        for finding in closed_to_users(walk):
+            yield finding

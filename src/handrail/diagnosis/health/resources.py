@@ -85,10 +85,6 @@ async def kernel_tables(ask: Collector) -> Findings:
             title = f"The kernel's limit {name} is nearly used up"
             step = f"Find what uses it, or raise it with sysctl {name}."
             yield Finding(severity, "kernel-limit", name, title, [f"{used:,} of {limit:,}"], step)
-    if kernel.logins_barred_by:
-        title = f"{kernel.logins_barred_by} exists, so only root can log in"
-        step = f"Unless a shutdown is under way: rm {kernel.logins_barred_by}"
-        yield critical("logins-barred", kernel.logins_barred_by, title, [], step)
 
 
 @check(host=150)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from handrail.diagnosis import access, log_lines, storage
 from handrail.diagnosis.collector import Findings
-from handrail.diagnosis.findings import Severity, note, warning
+from handrail.diagnosis.findings import Severity, note, symptom, warning
 from handrail.diagnosis.path import unmounted
 from handrail.diagnosis.reading import texts
 from handrail.diagnosis.registry import check
@@ -55,11 +55,16 @@ async def quoted_lines(service: Service) -> Findings:
 async def last_lines(service: Service) -> Findings:
     """Not every program says "error" when it has one."""
     faults = {log_lines.kind_of(fault.line) for fault in await service.faults()}
+    harmless = (await service.app()).harmless
     doubts = [
         f"{file or 'journal'}: {line}"
         for file, lines in (await service.logs()).items()
         for line in log_lines.grouped(
-            line for line in lines if log_lines.is_doubt(line) and log_lines.kind_of(line) not in faults
+            line
+            for line in lines
+            if log_lines.is_doubt(line)
+            and log_lines.kind_of(line) not in faults
+            and not harmless.search(line)
         )[:2]
     ]
     if ignored := [line for line in doubts if _IGNORED.search(line)]:
@@ -81,7 +86,7 @@ async def running_processes(service: Service) -> Findings:
         shown = [f"{p.pid} {p.user}, state {p.state}, {span(p.age)}: {p.command}" for p in kinds.values()]
         service.ask.background["Processes"] = shown if len(shown) <= 4 else [shown[0], *shown[-3:]]
     if blocked := [storage.who(process) for process in kinds.values() if process.state == "D"]:
-        yield note("blocked-on-io", service.name, "Waiting for a disk or a mount (state D)", blocked[:3])
+        yield symptom("blocked-on-io", service.name, "Waiting for a disk or a mount (state D)", blocked[:3])
 
 
 @check(service=160)
@@ -158,7 +163,9 @@ def _change(node: Node, now: float) -> str:
 
 def _state(walk: Walk, now: float) -> str:
     if not (node := walk.end):
-        return "; ".join([f"{walk.path} does not exist", *access.absence(walk)]) if walk.missing else ""
+        return (
+            "; ".join([f"{walk.path} does not exist", *access.absence(walk)]) if walk.missing else walk.error
+        )
     link = f"{walk.path} -> " if walk.real != walk.path else ""
     details = f", {size(node.size)}, written {span(now - node.modified)} ago" if node.kind == "f" else ""
     return f"{link}{node}{details}"

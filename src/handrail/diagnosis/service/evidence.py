@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from handrail.diagnosis import log_lines
+from handrail.diagnosis.apps.catalog import UNKNOWN, Application
 from handrail.diagnosis.collector import Collector
 from handrail.diagnosis.privileges import AS_LOGIN, SLOW
 from handrail.diagnosis.reading import log_tails, texts
@@ -34,7 +35,6 @@ from handrail.facts.sockets import LISTENERS, Socket
 T = TypeVar("T")
 
 FRESH = 900  # seconds
-REPEATED = 3
 LATELY = 1800  # seconds in which a running service's errors still count
 _ENDED = re.compile(r"Failed with result|Deactivated successfully|: Succeeded\.|^Stopped ")
 _ROUTINE = re.compile(
@@ -47,7 +47,6 @@ _TELLING = re.compile(
     r"|\w(Error|Exception)\b|line \d",
     re.IGNORECASE,
 )
-_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|platform-python|perl|ruby|node|java|php|env")
 _TOO_WIDE = ("/", "/etc", "/opt", "/srv", "/usr/local/etc", "/etc/default", "/etc/sysconfig", "/etc/systemd")
 
 
@@ -56,6 +55,12 @@ class Fault:
     line: str
     file: str = ""  # none for the journal
     times: int = 1
+    request: str = ""  # the part of the line that describes a client's request
+
+    @property
+    def claim(self) -> str:
+        """This is what the service says of itself. A client's address, path or words explain nothing."""
+        return self.line.replace(self.request, "")
 
     def __str__(self) -> str:
         return f"{self.file or 'journal'}: {log_lines.repeated(self.line, self.times)}"
@@ -97,8 +102,9 @@ def _once(method: Callable[["Service"], Coroutine[Any, Any, T]]) -> Callable[["S
 
 
 class Service:
-    def __init__(self, ask: Collector, unit: UnitState) -> None:
+    def __init__(self, ask: Collector, unit: UnitState, log: Fact[Journal[Entry]] | None = None) -> None:
         self.ask, self.unit, self.name = ask, unit, unit.name
+        self._log = log
         self.running = unit["ActiveState"] in ("active", "reloading")
         self.down = unit["ActiveState"] == "failed" or unit["SubState"].startswith("auto-restart")
         self.answers: dict[object, asyncio.Task[Any]] = {}
@@ -128,12 +134,7 @@ class Service:
     @cached_property
     def scripts(self) -> list[str]:
         """This returns its programs, and what they are given to run if they are interpreters."""
-        paths: list[str] = []
-        for program in self.programs:
-            interpreted = _INTERPRETER.fullmatch(PurePosixPath(program.path).name)
-            arguments = program.line.removeprefix(program.path)
-            paths += PATH.findall(arguments)[:1] if interpreted else [program.path]
-        return [path for path in paths if path.startswith("/")]
+        return [path for program in self.programs if (path := places.script_of(program)).startswith("/")]
 
     @cached_property
     def process_names(self) -> set[str]:
@@ -156,6 +157,14 @@ class Service:
     @cached_property
     def directories(self) -> list[str]:
         return places.directories(self.unit, self.stems, self.scripts) if self.trusted else []
+
+    @_once
+    async def app(self) -> Application:
+        """An application is known by the name of its unit, of its program or of its main process."""
+        main = (await processes_of(self.ask)).get(self.unit.number("MainPID"))
+        names = [self.name.removesuffix(".service"), *(PurePosixPath(p.path).name for p in self.programs)]
+        names += [main.name] if main else []
+        return next((app for app in self.ask.applications if any(map(app.names.fullmatch, names))), UNKNOWN)
 
     @_once
     async def own_files(self) -> list[Node]:
@@ -186,7 +195,7 @@ class Service:
 
     async def paths_in(self, fault: Fault) -> list[str]:
         known = [node.path for node in await self.own_files()]
-        found = places.paths_in(fault.line, known, self.unit["WorkingDirectory"].lstrip("!-"))
+        found = places.paths_in(fault.claim, known, self.unit["WorkingDirectory"].lstrip("!-"))
         return [path for path in found if path not in (*self.scripts, *(p.path for p in self.programs))]
 
     @_once
@@ -212,7 +221,7 @@ class Service:
         return "\n".join((await self.definition()).values())
 
     async def entries(self) -> list[Entry]:
-        read = await self.ask.maybe(journal_of(self.name))
+        read = await self.ask.maybe(self._log or journal_of(self.name))
         if read and read.caveat:
             self.ask.gap("all of the journal", read.caveat)
         return read.entries if read else []
@@ -233,8 +242,8 @@ class Service:
                 runs.append([])
                 ended = True
         if await self._steady():
-            now = (await self.ask.one(CLOCK)).now
-            said = [entry for entry in runs[-1] if now - entry.time < LATELY]
+            since = (await self.ask.one(CLOCK)).now - LATELY
+            said = [entry for entry in runs[-1] if entry.time >= since]
         else:
             said = [entry for run in runs[-2:] for entry in run]
         return self.ask.mask("\n".join(entry.message for entry in said)).splitlines()
@@ -258,26 +267,48 @@ class Service:
     @_once
     async def faults(self) -> list[Fault]:
         """This returns the faults in the journal and its own log files, those that name a cause first."""
+        app = await self.app()
         found = [
-            Fault(line, file, times)
+            Fault(line, file, times, request[0] if (request := app.request.search(line)) else "")
             for file, lines in (await self.logs()).items()
-            for line, times in log_lines.tallied(filter(log_lines.is_fault, lines))[:5]
+            for line, times in log_lines.tallied(self.faults_among(lines, app))[:5]
         ]
         return sorted(found, key=lambda fault: not _TELLING.search(fault.line))
+
+    def faults_among(self, lines: Sequence[str], app: Application) -> list[str]:
+        """A warning may be why a service is down. One that is up has survived it."""
+        said = [line for line in lines if not app.harmless.search(line)]
+        return log_lines.faults_among(said) if self.running else list(filter(log_lines.is_fault, said))
 
     async def is_alarming(self, errors: int) -> bool:
         """Any service logs an error now and then. One is enough only just after someone started it."""
         started, age = await self.started()
-        return errors >= REPEATED or (age < FRESH and started > await boot_end(self.ask))
+        return errors >= log_lines.REPEATED or (age < FRESH and started > await boot_end(self.ask))
 
     async def started(self) -> tuple[float, float]:
         """This returns when it was last started, and how many seconds ago that is."""
         kernel, moment = await self.ask.one(KERNEL_STATE), self.unit.moment("InactiveExit")
         return kernel.booted + moment, kernel.uptime - moment
 
+    async def reloaded(self) -> float:
+        """This returns when its last reload began, or 0."""
+        said = (e for e in await self.entries() if e.pid == 1 and e.message.startswith("Reloading "))
+        return max((entry.time for entry in said), default=0)
+
+    async def current_lines(self, start: float = 0) -> list[str]:
+        """This leaves out what it said before `start`, or before its last reload, which may have cured it."""
+        logs, zone = dict(await self.logs()), (await self.ask.one(CLOCK)).zone
+        if start := max(start, await self.reloaded()):
+            logs = {file: log_lines.since(lines, start - 1, zone) for file, lines in logs.items()}
+            later = "\n".join(entry.message for entry in await self.entries() if entry.time >= start)
+            logs[""] = [
+                line for line in self.ask.mask(later).splitlines() if line in await self.journal_lines()
+            ]
+        return [line for lines in logs.values() for line in lines]
+
     async def says(self, pattern: str | re.Pattern[str]) -> list[Fault]:
         found = re.compile(pattern, re.IGNORECASE) if isinstance(pattern, str) else pattern
-        return [fault for fault in await self.faults() if found.search(fault.line)]
+        return [fault for fault in await self.faults() if found.search(fault.claim)]
 
     async def _steady(self) -> bool:
         """A service is steady if it is up, and not just now back from a crash."""
@@ -285,11 +316,12 @@ class Service:
         return self.running and (not self.unit.number("NRestarts") or age > LATELY)
 
     async def _log_files(self) -> dict[str, Sequence[str]]:
-        if not self.trusted:
+        if not self.trusted or self.name in log_lines.LOG_DAEMONS:
             return {}
         pids = {process.pid for process in await self.processes()}
         paths = [file.path for file in await open_files(self.ask) if file.pid in pids and not file.deleted]
         names = [*self.stems, *self.unit.words("LogsDirectory")]
+        paths += (await self.app()).logs
         paths += [f"/var/log/{name}{end}" for name in names for end in ("", ".log")]
         paths += [mention.value for mention in self.own_mentions if mention.kind == "path"]
         started, age = await self.started()

@@ -7,12 +7,14 @@ from enum import Enum
 from pathlib import PurePosixPath
 
 from handrail.diagnosis import access, storage
+from handrail.diagnosis.access import DENIED
 from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.findings import Finding, Severity, critical, warning
 from handrail.diagnosis.locks import held_up
+from handrail.diagnosis.log_lines import REPEATED
 from handrail.diagnosis.registry import check
 from handrail.diagnosis.scripts import first_lines
-from handrail.diagnosis.service.evidence import REPEATED, Service
+from handrail.diagnosis.service.evidence import Service
 from handrail.diagnosis.service.places import made_at_start, sandboxed_by
 from handrail.diagnosis.service.state import origin
 from handrail.diagnosis.storage import inside
@@ -25,18 +27,12 @@ from handrail.facts.permissions import ROOT, Account, Walk, account
 from handrail.facts.services import UnitState
 
 _ABSENT = re.compile(r"no such file|not found|not exist|n't exist|ENOENT|missing|nonexistent", re.IGNORECASE)
-_DENIED = re.compile(
-    r"denied|not permitted|EACCES|EPERM|forbidden|unable to open|not writable", re.IGNORECASE
-)
 _UNWRITABLE = re.compile(r"read-?only|EROFS|no space|ENOSPC|disk (is )?full", re.IGNORECASE)
 _LOCKED = re.compile(
     r"(?<![bc])lock|already running|another (instance|process)|pid|busy|temporarily unavail", re.IGNORECASE
 )
 _OUTPUT = re.compile(
     r"log|pid|data|tmp|temp|cache|sock|out|spool|state|upload|lock|target|dest", re.IGNORECASE
-)
-_DATA = re.compile(
-    r"^/(var|run)/|/(var|logs?|data|te?mp|cache|run|state|uploads?|spool|storage)(/|$)|\.(db|sqlite3?|log)$"
 )
 _RUN = re.compile(r"/(s?bin|libexec)/|\.sh$")
 MOST = 40
@@ -66,6 +62,7 @@ class PathUse:
     must_exist: bool
     as_root: bool = False
     source: str = ""  # where it is named, if not in the unit
+    said: str = ""  # the error that names it
 
 
 @check(cause=30)
@@ -96,7 +93,7 @@ async def named_in_errors(service: Service) -> Findings:
     uses, vague = [], False
     mentions = {mention.value: mention for mention in await service.mentions() if mention.kind == "path"}
     for fault in await service.faults():
-        absent, denied, unwritable = (kind.search(fault.line) for kind in (_ABSENT, _DENIED, _UNWRITABLE))
+        absent, denied, unwritable = (kind.search(fault.line) for kind in (_ABSENT, DENIED, _UNWRITABLE))
         if not (absent or denied or unwritable) or "Failed at step" in fault.line:
             continue
         paths = await service.paths_in(fault)
@@ -105,11 +102,11 @@ async def named_in_errors(service: Service) -> Findings:
             named = next((m for m in mentions.values() if inside(path, m.value)), None)
             source = f"{named.value} is named in {named.place}" if named else ""
             run = denied and (service.unit["ExecMainStatus"] == "126" or _RUN.search(path))
-            asked_by_a_client = ", client: " in fault.line and "connect" not in fault.line
+            asked_by_a_client = fault.request and "connect" not in fault.claim
             rights = "w" if unwritable else "x" if run else "?" if denied else ""
             matters = service.down or fault.times >= REPEATED or "connect" in fault.line
             must_exist = bool(absent) and matters and not asked_by_a_client
-            uses.append(PathUse(path, Role.IN_ERRORS, rights, must_exist, source=source))
+            uses.append(PathUse(path, Role.IN_ERRORS, rights, must_exist, source=source, said=fault.claim))
     for mention in mentions.values() if vague or (service.down and not uses) else ():
         if mention.source not in service.scripts or vague:
             rights = "w" if _OUTPUT.search(mention.key) and not is_settings(mention.value) else "r"
@@ -126,7 +123,7 @@ async def named_in_errors(service: Service) -> Findings:
 @check(cause=120)
 async def suspects(service: Service) -> Findings:
     """If it is refused and does not say where, or ends silently, this finds its own files that it cannot use."""
-    refusals = [*await service.says(_DENIED), *await service.says(_UNWRITABLE)]
+    refusals = [*await service.says(DENIED), *await service.says(_UNWRITABLE)]
     silent = service.down and not await service.faults()
     if not (silent or refusals) or await service.paths_in_errors():
         return
@@ -134,13 +131,13 @@ async def suspects(service: Service) -> Findings:
         return
     uses = []
     for node in await service.own_files():
-        data = _DATA.search(node.path) and not is_settings(node.path) and not _RUN.search(node.path)
+        data = access.is_data(node.path) and not is_settings(node.path) and not _RUN.search(node.path)
         right = "w" if data else "r"
         if node.kind in ("f", "d") and not access.allows(node, user, right):
             source = "it lies among the service's own files"
             uses.append(PathUse(node.path, Role.OWN_FILE, right, False, source=source))
     for finding in (await service.ask.run([_judge(service, uses[:10])]))[:3]:
-        yield finding.at_most(Severity.WARNING)
+        yield replace(finding.at_most(Severity.WARNING), next_step=access.UNPROVED)
 
 
 @check(cause=70)
@@ -169,7 +166,7 @@ async def locks(service: Service) -> Findings:
             if walk.end:
                 title = f"The lock {walk.path} may be stale: no process holds a lock on it"
                 evidence = [f"{walk.end}, written {span(now - walk.end.modified)} ago"]
-                step = "If no other instance runs, remove it."
+                step = "If no other instance runs, move it aside."
                 yield warning("lock-stale", walk.path, title, evidence, step)
         expected = service.unit["PIDFile"]
         if stale and expected and expected not in stale and await service.says("PID file"):
@@ -201,6 +198,8 @@ async def _judge(service: Service, uses: list[PathUse]) -> Findings:
         by_root = use.as_root or starts_as_root or "dac_" in unit["AmbientCapabilities"]
         mount = storage.mount_of(mounts, walk.real)
         for finding in _faults_of(use, walk, ROOT if by_root else runs_as or ROOT, unit, mount):
+            if use.role is Role.IN_SETTINGS and finding.code == "write-denied":  # guessed from a name
+                finding = replace(finding.at_most(Severity.WARNING), next_step=access.UNPROVED)
             source = use.source or await origin(service, use.path)
             yield replace(finding, evidence=[*finding.evidence, source])
         if mount and use.rights == "w" and await service.says(_UNWRITABLE):
@@ -216,6 +215,9 @@ async def _user_name(service: Service) -> str:
 def _faults_of(
     use: PathUse, walk: Walk, user: Account, unit: UnitState, mount: Mount | None
 ) -> Iterator[Finding]:
+    if walk.error:
+        yield storage.unreadable(walk)
+        return
     if walk.missing and not made_at_start(unit, walk.path):
         if walk.dangling and use.role in _INDIRECT:
             title = f"{walk.dangling.path} is a link to nothing"
@@ -226,14 +228,15 @@ def _faults_of(
             lacks_directory = walk.missing != walk.real and use.role in _INDIRECT
             path = str(PurePosixPath(walk.path).parent) if lacks_directory else walk.path
             title = f"{use.role.value.format(path)} does not exist"
-            step = "Create it, or correct what names it."
-            yield critical("path-missing", path, title, access.absence(walk, known=path), step)
+            yield critical("path-missing", path, title, access.absence(walk, known=path), access.RESTORE)
             return
     if use.role in _PROGRAMS and walk.end and walk.end.kind == "f" and not walk.end.size:
         title = f"{use.role.value.format(walk.path)} is an empty file"
         yield critical("program-empty", walk.path, title, [str(walk.end)], "Install it again.")
-    found = list(access.obstacles(walk, user, use.rights.replace("?", "r")))
-    yield from found or (access.obstacles(walk, user, "w") if use.rights == "?" else ())
+    if use.rights == "?":
+        yield from access.refusals(walk, user, use.said)
+    else:
+        yield from access.obstacles(walk, user, use.rights)
     if mount and use.rights == "x" and "noexec" in mount.options and walk.end and walk.end.kind == "f":
         title = f"{use.role.value.format(walk.path)} is on {mount.target}, which is mounted noexec"
         yield critical("mount-noexec", walk.path, title, [], "Move it, or remount with exec.")

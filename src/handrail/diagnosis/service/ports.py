@@ -28,7 +28,7 @@ _NAME = re.compile(r"(?<![\w/.-])[a-z][\w-]*(?:\.[a-z][\w-]*)+", re.IGNORECASE)
 
 async def _ports(service: Service, pattern: str | re.Pattern[str]) -> list[Mention]:
     """This returns the ports in matching errors, and then those in its settings."""
-    lines = [fault.line.replace("#", " ") for fault in await service.says(pattern)]
+    lines = [fault.claim.replace("#", " ") for fault in await service.says(pattern)]
     logged = [mention for line in lines for mention in mentions_in(line, LOG)]
     return [mention for mention in [*logged, *await service.mentions()] if mention.kind != "path"]
 
@@ -96,7 +96,7 @@ async def upstreams(service: Service) -> Findings:
         title = "The unit's own PrivateNetwork=yes cuts it off from every address"
         yield critical("unit-private-network", service.name, title)
     hosts = {mention.host for mention in await service.mentions()}
-    hosts |= {name for fault in complaints for name in _NAME.findall(fault.line)}
+    hosts |= {name for fault in complaints for name in _NAME.findall(fault.claim)}
     if names := sorted(name for name in hosts if name[:1].isalpha() and name != "localhost")[:30]:
         for name, line in (await service.ask.one(pinned(names))).items():
             title = f"/etc/hosts fixes the address of {name}"
@@ -123,7 +123,7 @@ async def _others_down(service: Service, port: str) -> list[str]:
 async def routes(service: Service) -> Findings:
     if not (complaints := await service.says(log_lines.UNREACHED)):
         return
-    logged = ipv4_addresses(" ".join(fault.line.partition("client: ")[0] for fault in complaints))
+    logged = ipv4_addresses(" ".join(fault.claim for fault in complaints))
     named = ipv4_addresses(" ".join(m.host for m in await service.mentions() if m.kind != "listen"))
     if addresses := [a for a in dict.fromkeys(logged or named) if not a.startswith(("127.", "0."))][:8]:
         for address, covering in (await service.ask.one(connections.routes(addresses))).items():

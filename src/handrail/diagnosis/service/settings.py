@@ -5,10 +5,11 @@ import shlex
 from pathlib import PurePosixPath
 
 from handrail.diagnosis import certificates, log_lines
+from handrail.diagnosis.apps.catalog import SHIPPED
 from handrail.diagnosis.collector import Findings
 from handrail.diagnosis.differences import differences
 from handrail.diagnosis.findings import Finding, Severity, critical, warning_if
-from handrail.diagnosis.privileges import CONFIG_TEST_CHANNELS, CONFIG_TESTS
+from handrail.diagnosis.privileges import for_config_test
 from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import Service
 from handrail.diagnosis.storage import answering, inside
@@ -18,19 +19,22 @@ from handrail.facts.clock import CLOCK
 from handrail.facts.configuration import TestResult
 from handrail.facts.edits import edits
 from handrail.facts.fact import ANY_CODE, Excerpt, Fact, Unavailable
+from handrail.facts.permissions import walks
 from handrail.hosts import Output
 
 SYSTEM = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
 WEEK = "7 days ago"
+INSTALLING = 300  # seconds after unpacking in which a package's own scripts write its settings
+_PLACE = re.compile(r"/\S+:\d+|line \d+")
 
 
 @check(service=20)
 async def config_test(service: Service) -> Findings:
     """The test runs as root in a throw-away copy of the host's files, so it gets no word that the caller chose."""
-    program = PurePosixPath(service.programs[0].path if service.programs else "")
-    if program.name not in CONFIG_TESTS or str(program.parent) not in SYSTEM:
+    app, program = await service.app(), PurePosixPath(service.programs[0].path if service.programs else "")
+    if not (app.test and app.names.fullmatch(program.name) and str(program.parent) in SYSTEM):
         return
-    command, option = CONFIG_TESTS[program.name]
+    command, option = app.test.replace("{program}", shlex.quote(program.name)), app.test_option
     other = re.search(rf" {option} ?(\S+)", service.programs[0].line) if option else None
     as_root = service.unit["User"] in ("", "root")
     trusted = not other or (as_root and re.fullmatch(r"/etc(/\w[\w.-]*)+", other[1]))
@@ -43,8 +47,10 @@ async def config_test(service: Service) -> Findings:
         return
     command += f" {option} {shlex.quote(other[1])}" if other else ""
     name = command.split()[0]
-    test = Fact("its config test", f"{command} 2>&1", _test_result, (name,), (*ANY_CODE, 255))
-    result = await service.ask.one(test, CONFIG_TEST_CHANNELS[name])
+    script, shipped = f"bash -c {shlex.quote(command)} 2>&1", app.file.parent == SHIPPED
+    test = Fact("its config test", script, _test_result, (name,), (*ANY_CODE, 255))
+    channel = for_config_test(name) if shipped else await service.ask.admit(test.subject, command)
+    result = await service.ask.one(test, channel)
     lines = "\n".join(each.text or "" for each in result.output).replace("\r", "").splitlines()
     if result.passed:
         service.ask.background["Config test"] = [f"{command} passes"]
@@ -56,8 +62,11 @@ async def config_test(service: Service) -> Findings:
 
 
 def _telling(lines: list[str]) -> list[str]:
+    """Errors come before warnings, and those that name a line first. The order of the rest is the program's."""
     faults = [*filter(log_lines.is_fault, lines)] if len(lines) > 4 else []
-    return (faults or lines)[:4]
+    chosen = dict.fromkeys([*faults, *filter(_PLACE.search, lines)] if faults else lines)
+    ordered = sorted(chosen, key=lambda line: (log_lines.is_warning(line), not _PLACE.search(line)))
+    return [*ordered[:5], f"(and {len(ordered) - 5} more)"] if len(ordered) > 6 else ordered
 
 
 def _test_result(output: Output) -> TestResult:
@@ -74,20 +83,22 @@ async def recent_edits(service: Service) -> Findings:
     scripts = service.scripts if service.trusted else []
     if not (roots := await answering(ask, [*service.config_roots, *service.unit.files, *scripts])):
         return
-    ask.prefetch(edits(WEEK, roots), edits(WEEK))
+    packaged = walks(path for path in service.unit.files[:1] if "/lib/" in path)
+    ask.prefetch(edits(WEEK, roots), edits(WEEK), packaged)
     named = set(await service.paths())
     found = {edit.path: edit for edit in await ask.one(edits(WEEK)) if edit.path in named}
     own = await ask.one(edits(WEEK, roots))
     found |= {edit.path: edit for edit in own if any(inside(edit.path, root) for root in roots)}
     files = [edit for edit in found.values() if edit.rewritten and edit.kind != "d"]
+    installed = [walk.end.changed for walk in (await ask.one(packaged)).values() if walk.end]
+    if not (service.down or await service.faults()):
+        files = [edit for edit in files if not any(0 <= edit.written - at < INSTALLING for at in installed)]
     latest = sorted(files, key=lambda edit: -edit.written)[:4]
     now, (started, _) = (await ask.one(CLOCK)).now, await service.started()
-    reloads = [e.time for e in await service.entries() if e.pid == 1 and e.message.startswith("Reloaded")]
-    loaded = max([started, *reloads])
-    suspect, changes = service.down or bool(await service.faults()), await differences(ask, latest)
+    loaded, changes = max(started, await service.reloaded()), await differences(ask, latest)
     for edit in latest:
         stale = service.running and edit.written > loaded + 0.1 and edit.path not in service.unit.files
-        severity = warning_if(suspect and now - edit.written < 86400 and edit.path not in service.scripts)
+        severity = warning_if(service.down and now - edit.written < 86400 and edit.path not in scripts)
         after = ", after the service last started or reloaded" if stale else ""
         title = f"{edit.path} was edited {span(now - edit.written)} ago{after}"
         yield Finding(severity, "file-edited", edit.path, title, [changes.get(edit.path, "")])

@@ -2,9 +2,10 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
-from handrail.diagnosis.collector import Findings
-from handrail.diagnosis.findings import Finding, critical, note, warning
+from handrail.diagnosis.collector import Collector, Findings
+from handrail.diagnosis.findings import Finding, critical, note, symptom, warning
 from handrail.diagnosis.limits import memory_limit
 from handrail.diagnosis.registry import check
 from handrail.diagnosis.service.evidence import Service, journal_of
@@ -12,7 +13,8 @@ from handrail.diagnosis.wording import count, size, span
 from handrail.facts import history
 from handrail.facts.kernel import KERNEL_STATE
 from handrail.facts.permissions import account, group_exists
-from handrail.facts.services import UnitState, states
+from handrail.facts.services import NOTABLE, UnitState, states
+from handrail.facts.throttling import throttling
 
 # From systemd.exec(5), and the shell's own two.
 EXIT_CODES = {
@@ -244,3 +246,17 @@ async def dependencies(service: Service, through: tuple[str, ...] = ()) -> Findi
         elif not service.running and len(through) < CHAIN and unit.name not in through:
             async for finding in dependencies(Service(service.ask, unit), (*through, unit.name)):
                 yield finding
+
+
+@check(host=105, service=45)
+async def cpu_quotas(ask: Collector, services: Sequence[Service] = ()) -> Findings:
+    units = [service.unit for service in services] or await ask.one(NOTABLE)
+    capped = [unit for unit in units if unit["ControlGroup"] and unit["CPUQuotaPerSecUSec"][:1].isdecimal()]
+    shares = await ask.one(throttling([unit["ControlGroup"] for unit in capped])) if capped else {}
+    for unit in capped:
+        if (share := shares.get(unit["ControlGroup"])) and max(share.now, share.ever) > 0.5:
+            title = f"{unit.name} is throttled to {unit['CPUQuotaPerSecUSec']} of CPU a second"
+            stops = f"stopped in {share.now:.0%} of periods just now, and {share.ever:.0%} since it started"
+            evidence = [await origin(Service(ask, unit), "CPUQuota="), stops]
+            rank = warning if share.now > 0.5 else symptom
+            yield rank("cpu-throttled", unit.name, title, evidence, "Raise CPUQuota=, unless that is meant.")

@@ -142,7 +142,9 @@ def _collector(call: Call, host: Host) -> "Collector":
     services = call.services
     may_read_files = services.access.allows(call.caller, "read_file", host.name)
     units = allowed_globs(call.settings)
-    return Collector(host, Visibility(services.mask, services.protected_files, may_read_files, units))
+    return Collector(
+        host, Visibility(services.mask, services.protected_files, may_read_files, units), services.gatekeeper
+    )
 
 
 async def _report(call: Call, host: Host, diagnose: "Diagnosis") -> "Report":

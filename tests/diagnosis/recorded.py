@@ -1,0 +1,84 @@
+"""A collector that answers from recorded facts, so that checks run in milliseconds and without a host."""
+
+import asyncio
+import re
+from datetime import UTC
+from types import SimpleNamespace
+
+from handrail.diagnosis.collector import Collector
+from handrail.diagnosis.visibility import Visibility
+from handrail.facts.clock import Clock
+from handrail.facts.fact import Unavailable
+from handrail.facts.journal import Entry, Journal
+from handrail.facts.kernel import Kernel
+from handrail.facts.open_files import OpenFiles
+from handrail.facts.permissions import Node, Walk
+from handrail.facts.processes import Process, Table
+from handrail.facts.protected_files import ProtectedFiles
+from handrail.facts.services import UnitState
+from handrail.gate.gatekeeper import Gatekeeper
+from handrail.hosts import Output
+from handrail.settings import Settings
+
+NOW, UPTIME, PID = 1_800_000_000, 100_000, 700
+GATEKEEPER = Gatekeeper(Settings())
+
+
+def unit(name, program="/opt/app/run", **properties):
+    """A service that has run for a day."""
+    start = f"{{ path={program.split()[0]} ; argv[]={program} ; ignore_errors=no ; pid=0 ; status=0/0 }}"
+    usual = {"Id": name, "LoadState": "loaded", "ActiveState": "active", "SubState": "running"}
+    usual |= {"MainPID": str(PID), "ExecStart": start, "InactiveExitTimestampMonotonic": "9000000"}
+    return UnitState(usual | properties)
+
+
+def said(name, *lines, age=60, pid=PID):
+    return [Entry(NOW - age + at / 1000, 6, "app", pid, name, line) for at, line in enumerate(lines)]
+
+
+class Recorded(Collector):
+    """`facts` has, by its subject, each fact's value, or as bytes what its command printed."""
+
+    def __init__(self, units, journal=(), facts=None, settings=None):
+        host = SimpleNamespace(name="web1", settings=settings or Settings())
+        super().__init__(host, Visibility(str, ProtectedFiles(()), True, ()), GATEKEEPER)
+        self.privileged = self.sandboxed = True
+        self.units, self.sent = units, []
+        process = Process(PID, 1, PID, "app", (), "www", units[-1].name, "S", 1, 0, 9e4, 0, 0, 0, 0, False)
+        self.facts = {
+            "the time": Clock(NOW, UTC, 0),
+            "the kernel's tables": Kernel({}, UPTIME, NOW - UPTIME, False, {}, []),
+            "the processes": Table([process], {}, False),
+            "open files": OpenFiles([], {}),
+            "the journal": Journal(list(journal)),
+            "the listening ports": [],
+            **(facts or {}),
+        }
+
+    def report(self, diagnose, *arguments):
+        report = asyncio.run(diagnose(self, *arguments))
+        assert not [why for why in report.gaps if "handrail failed" in why]
+        return report
+
+    async def _send_batch(self, channel):
+        for fact in self._queues.pop(channel):
+            self.sent.append(fact.script)
+            self._answers[fact.script].set_result(self._recorded(fact))
+
+    def _recorded(self, fact):
+        if fact.subject == "systemd's units":
+            return [each for each in self.units if each.name in fact.script or "'*.service'" in fact.script]
+        if fact.subject == "modes and owners" and fact.subject not in self.facts:
+            return {path: open_path(path) for path in re.findall(r"/\S*", fact.script.partition("\n")[0])}
+        value = self.facts.get(fact.subject, Unavailable("missing", "it was not recorded.", fact.subject))
+        return fact.read(Output(value, b"", 0)) if isinstance(value, bytes) else value
+
+
+def open_path(path):
+    """Every step is root's, and anyone may read it."""
+    steps = ["/", *(path[: found.start()] for found in re.finditer("(?<=.)/", path)), path]
+    return Walk(path, path, {s: Node(s, "d", 0o755, 0, 0, "root", "root", 1, 0, 0) for s in steps})
+
+
+def top(report):
+    return report.findings[0].code, report.findings[0].subject

@@ -1,0 +1,180 @@
+"""Reports that once gave false comfort or harmful advice, on recorded facts."""
+
+import pytest
+
+from handrail.diagnosis.health import check_health
+from handrail.diagnosis.path import diagnose_path
+from handrail.diagnosis.render import as_text, for_fleet, masked
+from handrail.diagnosis.service import diagnose_service
+from handrail.diagnosis.service.places import script_of
+from handrail.diagnosis.service.settings import _telling
+from handrail.facts import disks, usage
+from handrail.facts.permissions import Account, walks
+from handrail.facts.sockets import Socket
+from handrail.hosts import Output
+from tests.diagnosis.recorded import NOW, PID, Recorded, said, top, unit
+
+APP = "app.service"
+WWW = {"the user www": Account("www", 33, frozenset({"www"}))}
+FIREWALLD = b"""table inet firewalld {
+    chain filter_INPUT {
+        type filter hook input priority 10; policy accept;
+        jump filter_INPUT_ZONES
+        reject with icmpx 3
+    }
+    chain filter_INPUT_ZONES {
+        iifname "eth0" goto filter_IN_public
+    }
+    chain filter_IN_public {
+        jump filter_IN_public_allow
+    }
+    chain filter_IN_public_allow {
+        tcp dport 22 accept
+    }
+    chain filter_IN_internal {
+        jump filter_IN_internal_allow
+    }
+    chain filter_IN_internal_allow {
+        tcp dport 9400 accept
+    }
+}"""
+
+
+def service(journal=(), facts=None, **properties):
+    return Recorded([unit(APP, **properties)], journal, facts).report(diagnose_service, APP)
+
+
+def avc(action, target, label, kind, program="run"):
+    return (
+        f'avc:  denied  {{ {action} }} for  pid=7 comm="{program}" {target} scontext=system_u:system_r:httpd_t:s0 '
+        f"tcontext=system_u:object_r:{label}:s0 tclass={kind} permissive=0"
+    )
+
+
+def denied(*records):
+    lines = [
+        f"type=AVC msg=audit({NOW - 9}.1:{n}): {text}\n{NOW - 9}.1 web1 audit[7]: AVC {text}"
+        for n, text in enumerate(records)
+    ]
+    return service(facts={"SELinux and AppArmor denials": "\n".join(lines).encode()})
+
+
+def test_a_full_disk_earns_no_advice_to_delete_what_is_largest():
+    mount = disks.Mount("/db", "sdb", "xfs", "8:1", "/", ("rw",), disks.Usage(9000, 9000, 0), None)
+    wal = usage.Share("/db/pg_wal", 8900, 9)
+    facts = {"the mounts": [mount], "what fills /db": usage.Usage(usage.Share("/db", 9000, 9), [wal], [], "")}
+    report = Recorded([unit(APP)], facts=facts).report(diagnose_path, "/db", None)
+    assert top(report) == ("space-short", "/db")
+    assert report.findings[0].next_step.startswith("Grow the file system")
+    assert "a database needs all of its files" in report.findings[0].next_step
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[authz_core:error] AH01630: client denied by server configuration: /srv/docs/a",
+        'open() "/var/www/html/a" failed (13: Permission denied)',
+    ],
+)
+def test_a_403_earns_no_advice_to_allow_writing(line):
+    report = service(said(APP, *[line] * 3), WWW)
+    assert [found.code for found in report.problems] == ["errors-logged"]
+    assert "setfacl" not in as_text(report)
+
+
+def test_a_refused_write_still_does():
+    report = service(said(APP, "cannot create /srv/docs/a: Permission denied"), WWW)
+    assert top(report) == ("write-denied", "/srv/docs/a for www")
+
+
+def test_an_io_error_is_not_absence():
+    nodes = "".join(
+        f"node\tx\td\t755\t0\t0\troot\troot\t1\t0\t0\t\t{path}\0link\t\0" for path in ("/", "/srv")
+    )
+    errors = b"find: '/srv/ledger/book': Input/output error\nfind: '/srv/ledger': Input/output error\n"
+    walked = walks(["/srv/ledger/book"]).read(Output(f"real\t/srv/ledger/book\0{nodes}".encode(), errors, 0))
+    report = Recorded([unit(APP)], facts={"modes and owners": walked}).report(
+        diagnose_path, "/srv/ledger/book", None
+    )
+    assert [(found.code, found.subject) for found in report.findings] == [
+        ("path-io-error", "/srv/ledger/book")
+    ]
+
+
+def test_errors_in_half_of_the_requests_are_a_warning():
+    journal = said(APP, *['"GET / HTTP/1.1" 500 9', '"GET / HTTP/1.1" 200 9'] * 42)
+    report = Recorded([unit(APP)], journal).report(check_health)
+    assert ("errors-logged", APP) in [(found.code, found.subject) for found in report.problems]
+
+
+def test_a_few_errors_are_not_called_healthy_and_a_fleet_keeps_them():
+    report = masked(service(said(APP, "ERROR order 7 was lost", "served", "served")), str)
+    assert not report.problems
+    assert "no cause found, but 1 sign of trouble" in as_text(report)
+    assert "order 7" in for_fleet(report, 3000)
+    assert report.likeness != service().likeness
+
+
+def test_a_warning_at_the_start_and_errors_before_a_reload_are_history():
+    errors = said(APP, *["ERROR no such table"] * 9, age=99)
+    reload = said(APP, "Reloading app.service...", pid=1, age=70)
+    assert not service([*errors, *reload, *said(APP, "[Warning] could not raise a limit")]).troubles
+
+
+def test_a_config_test_shows_its_errors_before_its_warnings():
+    lines = [f"[WARNING] parsing [/etc/a.cfg:{n}] : option ignored, cannot be used" for n in range(9)]
+    decisive = "[ALERT] parsing [/etc/a.cfg:40] : unknown keyword 'bnd'"
+    shown = _telling([*lines, decisive, "[ALERT] Fatal errors found"])
+    assert (shown[0], shown[-1]) == (decisive, "(and 6 more)")
+
+
+@pytest.mark.parametrize(
+    ("line", "script"),
+    [
+        ("/bin/sh -c report > /var/out/today", ""),
+        ("/bin/sh -c exec /opt/a/run 2>/var/log/a", "/opt/a/run"),
+        ("/usr/bin/python3 -m http.server -d /srv/www", ""),
+        ("/usr/bin/java -Dlog=/var/log/a -jar /opt/a.jar", "/opt/a.jar"),
+        ("/usr/bin/env A=/x/y python3 /opt/a.py", "/opt/a.py"),
+    ],
+)
+def test_only_what_an_interpreter_runs_is_a_script(line, script):
+    assert script_of(unit(APP, line).programs("ExecStart")[0]) == script
+
+
+@pytest.mark.parametrize(
+    ("record", "remedy"),
+    [
+        (avc("name_bind", "src=8585", "unreserved_port_t", "tcp_socket"), "-t http_port_t -p tcp 8585"),
+        (avc("name_connect", "dest=5432", "postgresql_port_t", "tcp_socket"), "httpd_can_network_connect_db"),
+        (avc("read", f"path={b'/srv/a b'.hex().upper()}", "user_home_t", "file"), "restorecon -v '/srv/a b'"),
+    ],
+)
+def test_a_denial_names_its_remedy_and_counts_once(record, remedy):
+    found = denied(record).findings[0]
+    assert found.code == "selinux-denial"
+    assert remedy in found.next_step
+    assert "; x1," in found.evidence[0]
+
+
+def test_further_kinds_of_denial_are_counted():
+    report = denied(*(avc("read", 'name="a"', f"kind{n}_t", "file") for n in range(5)))
+    assert [found.code for found in report.findings] == [*["selinux-denial"] * 3, "more-denials"]
+
+
+@pytest.mark.parametrize(("throttled", "codes"), [(905, ["cpu-throttled"]), (3, [])])
+def test_a_cpu_quota_counts_only_if_it_bites(throttled, codes):
+    samples = ((1000, throttled - 5 if codes else throttled), (1005, throttled))
+    stat = "".join(f"./a/cpu.stat:nr_periods {n}\n./a/cpu.stat:nr_throttled {m}\n" for n, m in samples)
+    report = service(facts={"CPU throttling": stat.encode()}, ControlGroup="/a", CPUQuotaPerSecUSec="30ms")
+    assert [found.code for found in report.problems] == codes
+
+
+@pytest.mark.parametrize(("port", "problems", "troubles"), [(9400, 1, 1), (9500, 0, 1), (22, 0, 0)])
+def test_a_port_that_the_active_zone_does_not_open(port, problems, troubles):
+    socket = Socket("tcp", "LISTEN", "0.0.0.0", port, "*:*", 0, 9, (("app", PID),), APP, 0)
+    report = service(facts={"the firewall": FIREWALLD, "the listening ports": [socket]})
+    assert (len(report.problems), len(report.troubles)) == (problems, troubles)
+    if troubles:
+        assert top(report) == ("firewall-port-not-open", str(port))
+        assert f"--zone=public --add-port={port}/tcp" in report.findings[0].next_step
