@@ -13,6 +13,7 @@ class Footprint:
 
     trees: tuple[str, ...] = ()  # watched with all below them
     nodes: tuple[str, ...] = ()  # watched alone, unless it is a directory that the change creates
+    filled: tuple[str, ...] = ()  # the trees in which it may write through a link
     # By full name, the last word on each. Where systems name a unit differently, every name is listed.
     units: dict[str, UnitAction] = field(default_factory=dict, hash=False)
     kinds: frozenset[StateKind] = frozenset()  # running state that it sets, and that the host can put back

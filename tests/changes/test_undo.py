@@ -1,6 +1,10 @@
 """Putting files back."""
 
+from types import SimpleNamespace
+
 import pytest
+
+from handrail.remote.changes import stores
 
 
 def everything(host, folder):
@@ -258,3 +262,90 @@ def test_saved_copies_are_not_a_way_to_read_credentials(client, person, folder):
     manifest = f"/var/lib/handrail-undo/{change}/manifest.json"
     assert "credentials" in client.error("read_file", host="web1-root", path=manifest)
     assert "credentials" in client.error("run_command", host="web1", command=f"cat {manifest}")
+
+
+def test_a_copy_that_writes_through_a_link_inside_a_tree_is_undone(host, client, person, folder):
+    host.run(f"""cd {folder}; mkdir new site shared; echo new >new/conf; echo old >shared/conf
+        ln -s ../shared/conf site/conf""")
+    change = changed(client, f"systemctl is-active -q absent || cp -r {folder}/new/. {folder}/site")
+    assert host.run(f"cat {folder}/shared/conf") == "new"
+    client.ok("undo_change", id=change)
+    assert host.run(f"cat {folder}/shared/conf") == "old"
+
+
+def test_hard_links_are_joined_and_parted_as_they_were(host, client, person, folder):
+    host.run(f"cd {folder}; echo 1 | tee a b >c; ln c d; echo 2 >e; head -c 17M /dev/zero >big; ln big big2")
+    script = (
+        f"cd {folder}; ln -f a b; ln -f a e; chmod 600 d; mv c moved; echo more >>moved; rm big; mv big2 big3"
+    )
+    client.ok("undo_change", id=changed(client, script))
+    links = host.run(f"cd {folder}; stat -c %h *; [ c -ef d ] && [ big -ef big2 ] && cat d e")
+    assert links.split() == ["1", "1", "2", "2", "2", "2", "1", "1", "2"]
+
+
+def test_a_file_moved_over_one_that_is_lost_is_left_at_both_places(host, client, person, folder):
+    host.run(f"cd {folder}; head -c 17M /dev/zero >live; echo new >fresh; chmod 600 fresh")
+    client.ok("undo_change", id=changed(client, f"mv {folder}/fresh {folder}/live"))
+    assert host.run(f"cd {folder}; cat fresh live; stat -c %h:%a fresh") == "new\nnew\n1:600"
+
+
+def test_a_moved_file_that_is_open_stays_the_same_file_on_another_mount(host, client, person, folder):
+    inode = host.run(f"mount -t tmpfs x {folder}; cd {folder}; echo 1 >app.log; stat -c %i app.log")
+    client.ok("undo_change", id=changed(client, f"mv {folder}/app.log {folder}/app.log.1"))
+    assert host.run(f"ls -Ai {folder}; umount {folder}") == f"{inode} app.log"
+
+
+def test_undo_gives_no_privileges_to_what_a_user_wrote_since(host, client, person, folder):
+    host.run(f"install -m4755 /bin/true {folder}/tool")
+    change = changed(client, f"chown plain {folder}/tool")
+    host.run(f"echo mine >{folder}/tool")
+    assert "changed after" in client.error("undo_change", id=change)
+    assert host.run(f"stat -c %U:%a {folder}/tool") == "plain:755"
+
+
+def test_what_is_set_aside_on_another_mount_is_private_and_guarded(host, client, person, folder):
+    host.run(f"mount -t tmpfs x {folder}")
+    change = changed(client, f"head -c 17M /dev/zero >{folder}/dump")
+    client.ok("undo_change", id=change)
+    place = f"{folder}/.handrail-aside-{change}"
+    assert "credentials" in client.error("read_file", host="web1-root", path=f"{place}{folder}/dump")
+    assert "credentials" in client.error("run_command", host="web1", command=f"head {place}{folder}/dump")
+    assert "credentials" in client.error(
+        "run_command", host="web1", command=f"head {folder}/.h*{folder}/dump"
+    )
+    assert host.run(f"stat -c %a {place}; umount {folder}") == "700"
+
+
+def test_a_place_aside_that_a_user_made_is_not_used(host, client, person, folder):
+    host.run(f"mount -t tmpfs x {folder}; head -c 17M /dev/zero >{folder}/a")
+    change = changed(client, f"mv {folder}/a {folder}/b")
+    theirs = f"{folder}/.handrail-aside-{change}"
+    host.run(f"""mkdir -p {theirs}{folder}; cd {theirs}{folder}; yes | head -c 17M >b; touch -r {folder}/b b
+        chown -R plain {theirs}""")
+    client.ok("undo_change", id=change)
+    assert host.run(f"tr -d '\\0' <{folder}/a | wc -c; ls {theirs}{folder}; umount {folder}") == "0\nb"
+
+
+def test_a_repair_that_frees_a_nearly_full_disk_keeps_no_copy_on_it(monkeypatch, tmp_path):
+    """The disk has 100 GB, of which 2 are free: room enough for the copies, which would then take what is freed."""
+    disk, memory = str(tmp_path), "/dev/shm/handrail-undo-absent"
+    blocks = {disk: (100 << 20, 2 << 20), "/dev/shm": (1 << 20, 1 << 20)}
+    monkeypatch.setattr(stores, "own_stores", lambda: [disk, memory])
+    monkeypatch.setattr(
+        "os.statvfs",
+        lambda path: SimpleNamespace(
+            f_blocks=blocks[path][0], f_bavail=blocks[path][1], f_frsize=1024, f_files=0
+        ),
+    )
+    device = tmp_path.stat().st_dev
+    assert stores.choose_store(150 << 20, {device: 140 << 20})[0] == memory
+    assert stores.choose_store(10 << 20, {device: 4000})[0] == disk
+
+
+def test_a_file_that_a_program_holds_open_is_named_beforehand(host, preview, folder):
+    host.run(f"""echo 1 >{folder}/state; touch -d yesterday {folder}/state
+        systemd-run -qu holder sh -c 'exec sleep 900 3>>{folder}/state'""")
+    host.wait_until(f"ls -l /proc/*/fd 2>&1 | grep {folder}/state")
+    shown = preview(f"echo 2 >{folder}/state")
+    host.run("systemctl stop holder")
+    assert f"{folder}/state. Undo leaves the content" in shown

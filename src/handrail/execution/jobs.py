@@ -44,6 +44,7 @@ async def start(host: Host, change: Change, plan: Plan, about: str, undo_from: s
         "expected": plan.expected,
         "trees": footprint.trees,
         "nodes": footprint.nodes,
+        "filled": footprint.filled,
         "unsaved": None if plan.accepts_arrivals or undo_from else plan.unsaved,
         "intent": {
             "units": footprint.units,

@@ -46,6 +46,7 @@ async def preview(host: Host, script: Script, effects: Sequence[Effect], mask: M
     places: Report = {
         "trees": footprint.trees,
         "nodes": footprint.nodes,
+        "filled": footprint.filled,
         "words": list(dict.fromkeys(word for word in words if word and len(word) < 256))[:WORDS_WATCHED],
     }
     why_not: tuple[Note, ...] = ()

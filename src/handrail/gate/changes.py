@@ -142,12 +142,15 @@ def _watch(verb: str, word: str, summary: str, context: Context, *, follows: boo
             if is_temporary(name) or (name != place and _KERNEL.match("/".join(("", *name)))):
                 continue
             found = glob_of(name, is_tree=verb != "node")
-            yield _place(*found, summary) if found else anywhere
+            fills = verb == "fill" or (follows and verb == "node" and DEEP in "".join(name))
+            yield _place(*found, fills, summary) if found else anywhere
 
 
-def _place(pattern: str, is_tree: bool, summary: str) -> Footprint:
+def _place(pattern: str, is_tree: bool, fills: bool, summary: str) -> Footprint:
     if _SETTING.fullmatch(pattern):
         return Footprint(kinds=frozenset({"sysctl"}))
     if _KERNEL.match(pattern + "/"):
         return Footprint(irreversible=(summary,))
-    return Footprint(trees=(pattern,)) if is_tree else Footprint(nodes=(pattern,))
+    if is_tree:
+        return Footprint(trees=(pattern,), filled=(pattern,) if fills else ())
+    return Footprint(nodes=(pattern,))

@@ -47,6 +47,7 @@ SETTINGS_NAMES = ".env .env.* wp-config.php .my.cnf debian.cnf sssd.conf"
 PUBLIC_NAMES = "*.pub authorized_keys authorized_keys2 known_hosts *.crt .env.example"
 PUBLIC_ENDINGS = ("/.ssh/config", "/pam.d/shadow")
 
+_SET_ASIDE = ".handrail-aside-*"  # undo keeps files under this name at the top of any mount
 _WILD = f"[*{NAME}{NUMBER}]"
 _NAMES = re.compile("|".join(map(translate, NAMES.split())))
 _PUBLIC = re.compile("|".join(map(translate, PUBLIC_NAMES.split())))
@@ -74,6 +75,9 @@ def may_hold_credentials(word: str, *, recursive: bool = False) -> bool:
         return True
     path = _tidy(word)
     name = path.rpartition("/")[2]
+    folders = path.split("/") if recursive else path.split("/")[:-1]
+    if any(folder.startswith(".") and _overlap(folder, _SET_ASIDE) for folder in folders):
+        return True
     if not recursive and (_PUBLIC.match(name) or path.endswith(PUBLIC_ENDINGS)):
         return False
     if _NAMES.match(name):

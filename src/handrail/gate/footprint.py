@@ -25,6 +25,7 @@ def combined(footprints: Iterable[Footprint]) -> Footprint:
     return Footprint(
         trees=tuple(trees),
         nodes=_distinct(node for part in parts for node in part.nodes if node not in trees),
+        filled=_distinct(tree for part in parts for tree in part.filled),
         units=_last_words(item for part in parts for item in part.units.items()),
         kinds=frozenset(kind for part in parts for kind in part.kinds),
         irreversible=_distinct(summary for part in parts for summary in part.irreversible),

@@ -38,7 +38,8 @@ SENTENCES = {
     "unreadable. A move can be undone.",
     Code.UNWATCHED: "Undo cannot restore what {} holds: that is too many files to watch.",
     Code.BUSY: "A running program writes in {}. Undo leaves the files there that the script does not name.",
-    Code.LINKED: "If the script replaces or deletes {}, undo cannot join it to its other hard links again.",
+    Code.LINKED: "If the script replaces or deletes {}, undo cannot join it to its other hard links again, or "
+    "take back what the script wrote to them.",
     Code.LOST: "Undo cannot restore {}: not saved.",
     Code.IN_USE: "Undo leaves the content of {}: another program writes there.",
     Code.KEPT: "Undo leaves {}: that holds other files, or may be the only copy of data.",

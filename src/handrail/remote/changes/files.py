@@ -7,7 +7,7 @@ import os
 import pwd
 import stat
 from functools import lru_cache
-from typing import Any, Dict, Optional
+from typing import IO, Any, Dict, Iterator, Optional
 
 Node = Dict[str, Any]
 Entry = Dict[str, Any]  # a path, and its node "before" and "after" a change; None stands for nothing there
@@ -16,6 +16,7 @@ MOST_FILES = 10000  # that a rehearsal reports
 FILE_BYTES, CHANGE_BYTES = 16 << 20, 256 << 20  # what is read of one file, and of all
 TEXT_BYTES, ALL_TEXT_BYTES = 1 << 20, 4 << 20  # what is sent back for a diff
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "link"}
+O_PATH = 0o10000000  # some builds of Python 3.6 lack the name
 METADATA = ("kind", "mode", "uid", "gid", "link", "attributes")
 
 
@@ -42,11 +43,27 @@ class Reader:
 
 
 def content_of(path: str, size: int) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    with open_file(path) as file:
+        return file.read(size) or b""
+
+
+def open_file(path: str) -> IO[bytes]:
+    with open_directory(os.path.dirname(path)) as folder:
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        return open(os.open(os.path.basename(path), flags, dir_fd=folder), "rb")
+
+
+@contextlib.contextmanager
+def open_directory(path: str) -> Iterator[int]:
+    """This goes down one name at a time, and follows no link: a user may have just planted one."""
+    folder = os.open("/", O_PATH)
     try:
-        return os.read(descriptor, size)
+        for name in filter(None, path.split("/")):
+            above, folder = folder, os.open(name, O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            os.close(above)
+        yield folder
     finally:
-        os.close(descriptor)
+        os.close(folder)
 
 
 def node_at(path: str) -> Optional[Node]:
@@ -148,5 +165,7 @@ def open_for_writing() -> "set[str]":
 
 def lineage(path: str) -> "list[str]":
     """This lists a path and each directory above it, nearest first."""
-    parent = os.path.dirname(path)
-    return [path, *lineage(parent)] if parent != path else [path]
+    paths = [path]
+    while os.path.dirname(paths[-1]) != paths[-1]:
+        paths.append(os.path.dirname(paths[-1]))
+    return paths

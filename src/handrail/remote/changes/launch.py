@@ -69,7 +69,7 @@ def prepare(job: Job, order: Record) -> Record:
     rivals = changes_at_work_on(order["foreseen"])
     if rivals:
         raise RefusedError("overlap", rivals)
-    named = named_watch(order["trees"], order["nodes"], order["foreseen"])
+    named = named_watch(order["trees"], order["nodes"], order["foreseen"], order["filled"])
     access = access_watch(order["user"])
     draft = Job(f"{job.folder}.{os.getpid()}")
     try:

@@ -5,7 +5,7 @@ import glob
 import os
 import time
 from collections import Counter
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Sequence
 
 from handrail.remote.changes.files import (
     CHANGE_BYTES,
@@ -27,6 +27,7 @@ from handrail.remote.changes.watch import (
     Watch,
     covers,
     fixed_part,
+    links_within,
     resolve_watch,
     walk_pattern,
 )
@@ -86,6 +87,14 @@ class Inventory:
                 chosen.append(path)
         return chosen
 
+    def named_bytes(self) -> Dict[int, int]:
+        """This adds up, for each device, the named files that are small enough to save."""
+        sizes: Dict[int, int] = Counter()
+        for node in map(self.nodes.__getitem__, self.named):
+            if node["size"] <= FILE_BYTES:
+                sizes[int(node["inode"].partition(":")[0])] += node["size"]
+        return sizes
+
     def unsaved(self, saved: List[str]) -> List[str]:
         """This lists the files that the script names and whose content is not among those saved."""
         return sorted(path for path in self.named - set(saved) if self.nodes[path]["size"])
@@ -99,15 +108,19 @@ def busy_trees(directories: "set[str]") -> List[str]:
     )
 
 
-def named_watch(trees: List[str], nodes: List[str], foreseen: List[str]) -> Watch:
+def named_watch(trees: List[str], nodes: List[str], foreseen: List[str], filled: Sequence[str] = ()) -> Watch:
+    """A script that fills a tree, as `cp -r` and `tar x` do, may write through the links in it."""
+    trees = [*trees, *map(glob.escape, links_within(filled))]
     in_trees = covers(resolve_watch(trees, ()))
     return resolve_watch(trees, [*nodes, *(glob.escape(path) for path in foreseen if not in_trees(path))])
 
 
-def plan(foreseen: List[str], trees: List[str], nodes: List[str], words: List[str]) -> Dict[str, Any]:
+def plan(
+    foreseen: List[str], trees: List[str], nodes: List[str], words: List[str], filled: Sequence[str] = ()
+) -> Dict[str, Any]:
     """`foreseen` are the paths that a rehearsal touched, and `words` those of the script that may name a file."""
-    inventory = Inventory(resolve_watch(CONFIGURATION, ()), named_watch(trees, nodes, foreseen))
-    store, room = choose_store(inventory.size)
+    inventory = Inventory(resolve_watch(CONFIGURATION, ()), named_watch(trees, nodes, foreseen, filled))
+    store, room = choose_store(inventory.size, inventory.named_bytes())
     named = {path: inventory.nodes[path] for path in sorted(inventory.named)}
     names = Counter(node["inode"] for node in inventory.nodes.values())
     return {
@@ -116,11 +129,11 @@ def plan(foreseen: List[str], trees: List[str], nodes: List[str], words: List[st
         "unwatched": inventory.unwatched,
         "busy": inventory.busy[:MOST_NAMED],
         "linked": [path for path, node in named.items() if node["names"] > names[node["inode"]]][:MOST_NAMED],
-        **fingerprints(foreseen, words, set(inventory.busy)),
+        **fingerprints(foreseen, words, inventory),
     }
 
 
-def fingerprints(foreseen: List[str], words: List[str], busy: "set[str]") -> Dict[str, Any]:
+def fingerprints(foreseen: List[str], words: List[str], inventory: Inventory) -> Dict[str, Any]:
     """A preview holds only while the files that it shows, and those that the script reads, stay as they are."""
     folders = ["/", *list(dict.fromkeys(map(os.path.dirname, foreseen)))[:20]]
     found, shown = {}, set(foreseen)
@@ -134,10 +147,12 @@ def fingerprints(foreseen: List[str], words: List[str], busy: "set[str]") -> Dic
                 found[path] = node
     files = {path: node for path, node in found.items() if node and is_file(node)}
     recent = {path for path, node in files.items() if node["modified"] / 1e9 > time.time() - RECENT}
-    live = set(filter(is_log, files)) | (recent and recent & open_for_writing())
+    named = {path for path in inventory.named if is_file(inventory.nodes[path])}
+    written, busy = open_for_writing() if recent or named else set(), set(inventory.busy)
+    live = set(filter(is_log, files)) | (recent & written)
     changing = live | {path for path in files if busy.intersection(lineage(path))}
     expected = {path: fingerprint(node, path not in changing) for path, node in found.items()}
-    return {"expected": expected, "live": sorted(live)}
+    return {"expected": expected, "live": sorted(live | (named & written))}
 
 
 def no_longer_as(expected: Dict[str, str]) -> List[str]:

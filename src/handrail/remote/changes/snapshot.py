@@ -8,10 +8,12 @@ import contextlib
 import ctypes
 import os
 from collections import defaultdict
-from typing import Any, Callable, Dict, List, Optional
+from itertools import islice
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from handrail.remote.changes.files import (
     Entry,
+    Node,
     Reader,
     content_of,
     is_directory,
@@ -77,9 +79,9 @@ def compare(job: Job, snapshot: Dict[str, Any]) -> Dict[str, Any]:
             entry = entry_for(job, snapshot, path, after.get(path), old, new)
             if path in unwatched and is_replaced(entry):
                 entries.append(dict(entry, opaque=True))
-            elif not same(entry["before"], entry["after"]) or is_unlinked(entry):
+            elif not same(entry["before"], entry["after"]) or is_other_file(entry):
                 entries.append(entry)
-            elif is_file(entry["before"]):
+            elif is_file(entry["before"]) and entry["before"]["names"] > 1:
                 twins[entry["before"]["inode"]] = path
     trace_moves(entries, twins)
     moved_whole = {entry["path"] for entry in entries if entry.get("opaque")}
@@ -103,33 +105,54 @@ def is_replaced(entry: Entry) -> bool:
     return not (entry["before"] and entry["after"]) or entry["before"]["inode"] != entry["after"]["inode"]
 
 
-def is_unlinked(entry: Entry) -> bool:
-    """An edit by rename parts a file from its other names, even if it changes nothing in it."""
-    return is_file(entry["before"]) and entry["before"]["names"] > 1 and is_replaced(entry)
+def may_be_replaced(entry: Entry) -> bool:
+    """A new file often gets the inode that the one before it has just freed."""
+    before, after = entry["before"], entry["after"]
+    return is_replaced(entry) or (before["names"] == after["names"] == 1 and not same_content(before, after))
+
+
+def is_other_file(entry: Entry) -> bool:
+    """Even a file that is alike is not the same, if it has other hard links or if its content could not be compared."""
+    before, after = entry["before"], entry["after"]
+    if not (is_file(before) and is_replaced(entry)):
+        return False
+    return bool(before["names"] > 1 or after["names"] > 1 or "digest" not in before)
 
 
 def trace_moves(entries: List[Entry], twins: Dict[str, str]) -> None:
-    """This notes where each file that left its path is now: under another of its names, or moved."""
-    arrived = defaultdict(list)
-    for entry in entries:
-        if entry["after"] and is_replaced(entry):
-            arrived[entry["after"]["size"], entry["after"]["modified"]].append(entry)
-    for entry in entries:
-        before = entry["before"]
-        if not (before and is_replaced(entry) and (is_file(before) or entry.get("opaque"))):
-            continue
-        if before["inode"] in twins:
-            entry["twin"] = twins[before["inode"]]
-            continue
-        alike = arrived[before["size"], before["modified"]]
-        other = next((each for each in alike if each["after"]["inode"] == before["inode"]), None)
-        if not other and "offset" not in entry:  # `mv` to another file system keeps a file's name or time
-            name = os.path.basename(entry["path"])
-            named = [each for each in alike if os.path.basename(each["path"]) == name]
-            other = (named or alike)[0] if len(named or alike) == 1 else None
-        if other and same_content(before, other["after"]) and entry.get("opaque") == other.get("opaque"):
-            alike.remove(other)
-            entry["source"] = other["path"]
+    """This notes where each file that left its path is now: under another of its names, or moved.
+
+    `mv` keeps a file's size and time. It keeps its inode too, or on another file system usually its name.
+    """
+
+    def clues(path: str, node: Node) -> List[Tuple[Any, ...]]:
+        return [
+            (node["size"], node["modified"], clue) for clue in (node["inode"], os.path.basename(path), "")
+        ]
+
+    arrived: Dict[Tuple[Any, ...], Dict[str, Entry]] = defaultdict(dict)
+    left = []
+    for entry in filter(may_be_replaced, entries):
+        for clue in clues(entry["path"], entry["after"]) if entry["after"] else ():
+            arrived[clue][entry["path"]] = entry
+        if is_file(entry["before"]) and entry["before"]["inode"] in twins:
+            entry["twin"] = twins[entry["before"]["inode"]]
+        elif is_file(entry["before"]) or (entry["before"] and entry.get("opaque")):
+            left.append(entry)
+    for rank in range(3):
+        for entry in left:
+            if "source" in entry or (rank and "offset" in entry):  # a saved copy is surer than a guess
+                continue
+            alike = arrived[clues(entry["path"], entry["before"])[rank]]
+            other = next(iter(alike.values()), None)
+            if not other or (
+                rank and len({each["after"]["inode"] for each in islice(alike.values(), 100)}) > 1
+            ):
+                continue
+            if same_content(entry["before"], other["after"]) and entry.get("opaque") == other.get("opaque"):
+                entry["source"] = other["path"]
+                for clue in clues(other["path"], other["after"]):
+                    del arrived[clue][other["path"]]
 
 
 def mark_others_work(entries: List[Entry], busy: List[str], is_own: Callable[[str], bool]) -> None:

@@ -20,9 +20,10 @@ Found = Dict[str, os.stat_result]
 CONFIGURATION = ("/etc", "/usr/local/etc", "/var/spool/cron")
 MOST_WATCHED = 50000
 MOST_LINKS = 20
-OWN_PREFIXES = ("handrail-undo", ".handrail-", "handrail-resume-")
+OWN_NAMES = re.compile(r"handrail-undo(-\d+)?$|(\.handrail-(aside-|refused-)?|handrail-resume-)c-[0-9a-f]{8}")
+RUNNING_PROGRAMS_FILES = ("/run/", "/var/log/")
 KERNEL_FILES = re.compile(r"/(proc|sys)/|/dev/(?!shm(/|$))")
-WILDCARD = re.compile(r"[*?\[]")
+LITERAL = re.compile(r"(?:[^*?\[]|\[[*?\[]\])*")  # a glob with no wildcard that is not escaped
 
 
 def resolve_watch(trees: Iterable[str], nodes: Iterable[str]) -> Watch:
@@ -46,13 +47,25 @@ def resolve_watch(trees: Iterable[str], nodes: Iterable[str]) -> Watch:
     return [item for item in watch.items() if ".." not in item[0].split("/")]
 
 
+def links_within(trees: Iterable[str]) -> List[str]:
+    """Settings often link to a service's logs and runtime files, where all that changes is the service's work."""
+    links = (
+        path
+        for pattern, deep in resolve_watch(trees, ())
+        if deep
+        for path, status in (walk_pattern(pattern, deep, MOST_WATCHED) or {}).items()
+        if stat.S_ISLNK(status.st_mode)
+    )
+    return [link for link in links if not f"{os.path.realpath(link)}/".startswith(RUNNING_PROGRAMS_FILES)]
+
+
 def matching_paths(pattern: str, on_link: Optional[Callable[[str, List[str]], None]] = None) -> Found:
     """No link is followed. `on_link` is told of each, and of `..`, with the rest of the pattern."""
     parts, found = [part for part in pattern.split("/") if part not in ("", ".")], {"/": os.lstat("/")}
     for index, part in enumerate(parts):
         parents, found = [path for path, status in found.items() if stat.S_ISDIR(status.st_mode)], {}
         for parent in parents:
-            names = fnmatch.filter(names_in(parent), part) if WILDCARD.search(part) else [part]
+            names = [unescaped(part)] if LITERAL.fullmatch(part) else fnmatch.filter(names_in(parent), part)
             for path, status in statuses(parent, names):
                 if on_link and (part == ".." or stat.S_ISLNK(status.st_mode)):
                     on_link(path, parts[index + 1 :])
@@ -71,7 +84,7 @@ def statuses(directory: str, names: Iterable[str]) -> Iterator[Tuple[str, os.sta
     """Sockets, the kernel's files and handrail's own are no part of any change."""
     for name in names:
         path = f"{directory.rstrip('/')}/{name}"
-        if name.startswith(OWN_PREFIXES) or KERNEL_FILES.match(path):
+        if OWN_NAMES.match(name) or KERNEL_FILES.match(path):
             continue
         try:
             status = os.lstat(path)
@@ -110,14 +123,19 @@ def walk_pattern(
 
 def fixed_part(pattern: str) -> str:
     """This is the longest path that holds all that a glob can match."""
-    literal = re.match(r"(?:[^*?\[]|\[[*?\[]\])*", pattern)
+    literal = LITERAL.match(pattern)
     start = literal[0] if literal else ""
-    return re.sub(r"\[(.)\]", r"\1", start if start == pattern else os.path.dirname(start))
+    return unescaped(start if start == pattern else os.path.dirname(start))
+
+
+def unescaped(literal: str) -> str:
+    return re.sub(r"\[(.)\]", r"\1", literal)
 
 
 def covers(watch: Watch) -> Callable[[str], bool]:
     """This makes a test of whether a path is one that the watch covers."""
-    depth, globs = dict(watch), [item for item in watch if WILDCARD.search(item[0])]
+    depth = {unescaped(pattern): deep for pattern, deep in watch if LITERAL.fullmatch(pattern)}
+    globs = [item for item in watch if not LITERAL.fullmatch(item[0])]
 
     def test(path: str) -> bool:
         above = lineage(path)[::-1]
