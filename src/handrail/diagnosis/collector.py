@@ -17,7 +17,6 @@ from handrail.facts.probes import answer_of
 from handrail.facts.processes import Process
 from handrail.gate.gatekeeper import Gatekeeper
 from handrail.hosts import Command, Host, Output
-from handrail.sandbox.probe import slowness
 from handrail.script import Script
 
 PROBE_SECONDS = 6  # on a host of usual speed
@@ -43,7 +42,7 @@ class Collector:
         self._queues: dict[Channel, list[Fact[Any]]] = {}
         self._batches: list[asyncio.Task[None]] = []
         self._sandbox_failed = False
-        self._slowness = slowness(host.settings.command_timeout)
+        self._slowness = sandbox.slowness(host.settings.command_timeout)
         self._lost: HostError | None = None
 
     async def __aenter__(self) -> Self:
