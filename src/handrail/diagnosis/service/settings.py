@@ -25,6 +25,7 @@ from handrail.hosts import Output
 SYSTEM = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
 WEEK = "7 days ago"
 INSTALLING = 300  # seconds after unpacking in which a package's own scripts write its settings
+NO_COPY = 125  # the exit code of remote/confinement/config_test.py when it cannot run a test
 _PLACE = re.compile(r"/\S+:\d+|line \d+")
 
 
@@ -48,7 +49,7 @@ async def config_test(service: Service) -> Findings:
     command += f" {option} {shlex.quote(other[1])}" if other else ""
     name = command.split()[0]
     script, shipped = f"bash -c {shlex.quote(command)} 2>&1", app.file.parent == SHIPPED
-    test = Fact("its config test", script, _test_result, (name,), (*ANY_CODE, 255))
+    test = Fact("its config test", script, _test_result, (name,), (*ANY_CODE, NO_COPY, 255))
     channel = for_config_test(name) if shipped else await service.ask.admit(test.subject, command)
     result = await service.ask.one(test, channel)
     lines = "\n".join(each.text or "" for each in result.output).replace("\r", "").splitlines()
@@ -71,7 +72,7 @@ def _telling(lines: list[str]) -> list[str]:
 
 def _test_result(output: Output) -> TestResult:
     lines = output.text.replace("\r", "").splitlines()
-    if "overlay.py" in output.text:
+    if output.code == NO_COPY and lines:
         raise Unavailable("failed", f"no throw-away copy could be made to run it in: {lines[-1]}")
     path, *others = re.findall(r"/[\w./@+-]+", " ".join(_telling(lines))) or ["/"]
     return TestResult(not output.code, [Excerpt(path, output.text, tuple(others))])

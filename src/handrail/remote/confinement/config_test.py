@@ -7,8 +7,19 @@ import sys
 from handrail.remote.confinement.kernel import BIND, RECURSIVE, REMOUNT, mount, unshare
 from handrail.remote.confinement.overlays import overlay_host
 
+NO_COPY = 125  # the exit code if the test could not even start, as with env and timeout
+
 
 def main(size: str) -> None:
+    try:
+        enter_copy(size)
+        os.execv(sys.argv[1], sys.argv[1:])
+    except OSError as error:
+        print(error, file=sys.stderr)
+        sys.exit(NO_COPY)
+
+
+def enter_copy(size: str) -> None:
     here = os.getcwd()
     unshare(0)
     root = overlay_host(os.environ.pop("TMPDIR"), size)[0]
@@ -28,4 +39,3 @@ def main(size: str) -> None:
     os.chroot(root)
     os.chdir(here)
     os.environ["HOME"] = "/root"
-    os.execv(sys.argv[1], sys.argv[1:])
