@@ -1,0 +1,84 @@
+"""These parts of a change need a kernel of its own: labels, limits, sysctls, firewalld and reboots."""
+
+import pytest
+
+from tests.vm import PATIENCE
+from tests.vm.conftest import ended
+from tests.vm.limits import OWN_LIMITS, TASKS, limits_in
+
+KIND = "like-rhel-9"
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+FIREWALL = "firewall-cmd --list-all; firewall-cmd --permanent --list-all"
+
+
+@pytest.fixture
+def change(client):
+    def change(script, wait=3 * PATIENCE, **more):
+        return client.call(
+            "run_change", script=script, description="A repair.", host="web1", wait=wait, **more
+        )
+
+    return change
+
+
+def test_undo_puts_back_labels_and_sysctls(host, client, change):
+    host.run("""mkdir -p /srv/site/old; cd /srv/site; touch edited deleted relabelled old/page
+        chcon -R -t httpd_sys_content_t .; chcon -t etc_t edited deleted""")
+    state = "find /srv/site -printf '%p %s %Z\\n' | sort; sysctl vm.swappiness net.ipv4.ip_forward"
+    before = host.run(state)
+    with host.without_denials():
+        answer = change("""cd /srv/site; echo new >new; mv new edited; rm -r deleted old; chcon -t var_t relabelled
+            sysctl -w vm.swappiness=7 net.ipv4.ip_forward=1""")
+        assert "swappiness = 7" in host.run(state) and "relabelled 0 unconfined_u:object_r:var_t" in host.run(
+            state
+        )
+        ended(client, client.ok("undo_change", id=ended(client, answer).data["change_id"]))
+    assert host.run(state) == before
+
+
+def test_a_change_that_eats_the_memory_is_killed_and_put_back(host, change):
+    answer = change(f"echo 1 >/etc/app.conf; {OWN_LIMITS}; tail /dev/zero")
+    memory, tasks = limits_in(answer.text, host)
+    assert 25 <= memory < 80 and tasks == TASKS, answer.text
+    assert answer.data["exit_code"] == 137 and "put back as it was" in answer.text
+    assert not host.exists("/etc/app.conf")
+    assert "CONSTRAINT_MEMCG" in host.run("dmesg")
+
+
+def test_a_failed_change_to_firewalld_is_put_back(host, change):
+    host.run("firewall-cmd --add-port=9000/tcp")  # only in the running state, which a reload loses
+    before = host.run(FIREWALL)
+    answer = change(
+        "firewall-cmd --permanent --add-port=8080/tcp; firewall-cmd --reload", verify="test -e /absent"
+    )
+    assert "put back as it was" in answer.text, answer.text
+    assert host.run(FIREWALL) == before
+
+
+def test_firewalld_lets_the_login_in_again(host, change):
+    before = host.run(FIREWALL)
+    answer = change("firewall-cmd --zone=block --add-source=10.0.2.2")
+    assert answer.is_error and "firewalld" in answer.text, answer.text
+    assert host.lets_in() and host.run(FIREWALL) == before
+    assert host.run("firewall-cmd --zone=block --list-sources") == ""
+
+
+def test_a_reboot_is_followed_and_verified_after_it(host, client, change):
+    boot = host.run(BOOT_ID)
+    answer = change(
+        "touch /run/before-reboot; systemctl reboot",
+        verify=f"test ! -e /run/before-reboot; {BOOT_ID}",
+        wait=0,
+    )
+    answer = client.ok("get_change", id=answer.data["change_id"], wait=3 * PATIENCE)
+    assert answer.data["state"] == "success", answer.text
+    host.wait_for_boot()
+    assert host.run(BOOT_ID) != boot
+    assert host.run("find /etc/systemd -name 'handrail-*'") == ""
+
+
+def test_a_change_that_locks_the_login_out_and_reboots_is_taken_back(host, change):
+    answer = change("echo 'AllowUsers deploy' >/etc/ssh/sshd_config.d/only.conf; systemctl reboot")
+    assert answer.is_error and "only.conf" in answer.text, answer.text
+    host.wait_for_boot()
+    assert host.lets_in() and not host.exists("/etc/ssh/sshd_config.d/only.conf")
