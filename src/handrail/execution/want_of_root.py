@@ -27,9 +27,10 @@ async def refuse_if_doomed(host: Host, effects: Sequence[Effect]) -> None:
     if (system := await system_of(host)).root or not host.settings.use_sudo:
         return
     changes = [effect for effect in effects if effect.kind not in (Kind.READ, Kind.SECRET)]
-    if any(Need.SUDO in effect.needs or effect.command.startswith("doas ") for effect in changes):
-        # What those commands do may open the way for the others.
-        checks = [(effect, _may_sudo(system, effect)) for effect in changes if Need.SUDO in effect.needs]
+    if escalated := [effect for effect in changes if Need.SUDO in effect.needs]:
+        # What those commands do may open the way for the others. What doas.conf permits is not known.
+        by_sudo = (e for e in escalated if not system.has_doas or e.command.startswith("sudo "))
+        checks = [(effect, _may_sudo(system, effect)) for effect in by_sudo]
     else:
         checks = [(effect, text) for effect in changes for text in _may_do_alone(effect)]
     del checks[MOST_CHECKED:]
