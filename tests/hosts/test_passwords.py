@@ -2,12 +2,17 @@
 
 import asyncio
 import os
+import shlex
 import subprocess
+import sys
+import uuid
 
 import pytest
 
-from handrail.hosts.frames import Command, Exchange
-from handrail.hosts.passwords import VARIABLE, Password
+from handrail.hosts.frames import Command, Exchange, Output
+from handrail.hosts.passwords import REFUSED, VARIABLE, Password
+from handrail.hosts.root import OnTerminal
+from handrail.hosts.root_probe import Attempt
 from handrail.settings import Settings
 
 PASSWORD = "it's a $ecret"
@@ -40,3 +45,45 @@ def test_a_shell_has_the_password_for_one_exchange(shell):
     request = request_for(Command(f'echo "${VARIABLE}"')) + f'echo "then:${VARIABLE}"\n'
     printed = subprocess.run([shell], input=request, capture_output=True, text=True).stdout
     assert f" {PASSWORD}\n" in printed and printed.endswith("then:\n")
+
+
+def through_sudo(tmp_path, body):
+    """`body` is the whole of a stand-in for sudo."""
+    (tmp_path / "sudo").write_text(f"#!/bin/sh\n{body}")
+    (tmp_path / "sudo").chmod(0o755)
+    command = OnTerminal("sudo", sys.executable, with_password=True).wrap(["id"])
+    secret = shlex.quote(f"{uuid.uuid4().hex} {PASSWORD}")
+    lines = f"PATH={tmp_path}:$PATH; {VARIABLE}={secret}; {command}"
+    return subprocess.run(["sh", "-c", lines], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "answered"),
+    [
+        ("password for handrail: ", True),
+        ("Enter password: ", False),
+        ("password for handrail:@db1's password: ", False),
+        ("doas (a@b) password: ", False),
+    ],
+)
+def test_only_the_very_prompt_of_sudo_is_answered(tmp_path, prompt, answered):
+    ran = through_sudo(tmp_path, f"printf %s {shlex.quote(prompt)} >/dev/tty; head -n 1 </dev/tty")
+    assert ran.stdout == (f"{PASSWORD}\n" if answered else "")
+
+
+def test_a_commands_own_failure_to_log_in_is_no_refusal_of_the_password(tmp_path):
+    asks = "printf 'password for handrail: ' >/dev/tty; read -r line </dev/tty"
+    ran = through_sudo(tmp_path, f"{asks}; echo 'fatal: Authentication failed' >&2; exit 3")
+    assert ran.returncode == 3 and REFUSED not in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("stdout", "stderr", "code", "accepted"),
+    [
+        (b"listed=yes\numask=0022\n", b"", 0, True),
+        (b"", b"", 1, True),
+        (b"listed=yes\n", b"sudo: nobody can answer the question 'Code:'\n", 1, False),
+    ],
+)
+def test_only_a_password_that_was_seen_to_work_is_let_loose_on_other_hosts(stdout, stderr, code, accepted):
+    assert Attempt(Output(stdout, stderr, code, 0, 0)).got_past_password is accepted

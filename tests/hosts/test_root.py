@@ -34,8 +34,8 @@ def host(boot):
 @pytest.fixture
 def sudoers(host):
     """Sets the login's rules. Every test must end with no alert mailed."""
-    host.run(f"printf '%s\\n' plain:{shlex.quote(PASSWORD)} | chpasswd")
-    host.run("faillock --user plain --reset; : >/var/mail/alerts")
+    host.run(f"""printf '%s\\n' plain:{shlex.quote(PASSWORD)} | chpasswd -c SHA512 -s 1000  # quick to check
+        faillock --user plain --reset; : >/var/mail/alerts""")
     yield lambda rules: host.run(f"echo {shlex.quote(rules)} >/etc/sudoers.d/plain")
     assert host.run("rm -f /etc/sudoers.d/plain /etc/doas.conf; cat /var/mail/alerts") == ""
 
@@ -46,6 +46,14 @@ def vault(tmp_path_factory):
     file = tmp_path_factory.mktemp("vault") / LOGIN
     file.write_text(f"{PASSWORD}\r\nnotes\n")
     return file, f'--sudo-password-command=cat {file.parent}/"$HANDRAIL_HOST"'
+
+
+@pytest.fixture(scope="module")
+def doas(host):
+    if not list(HOME.glob("opendoas_*.deb")):
+        shell(f"cd {HOME}; apt-get download opendoas")
+    shell(f"cp {next(HOME.glob('opendoas_*.deb'))} {host.root}/root/doas.deb")
+    host.run("dpkg -i /root/doas.deb")
 
 
 def failures(host):
@@ -130,6 +138,18 @@ def test_a_password_that_goes_stale_fails_once_and_is_fetched_again(host, sudoer
     assert any(["the password was refused" in Answer.of(call.result()).text for call in calls])  # noqa: C419
     assert failures(host) == 1
     assert has_root(client)
+
+
+def test_a_password_that_is_fetched_again_is_not_the_third_failure(host, sudoers, vault, connect):
+    sudoers("plain ALL=(ALL) ALL")
+    client = connect(host, vault[1])
+    assert has_root(client)
+    host.run("echo plain:rotated | chpasswd; echo typo | runuser -u plain -- su plain -c id", check=False)
+    assert failures(host) == 1
+    vault[0].write_text("wrong too")
+    assert "the password was refused" in read(client, "findmnt /")
+    assert "could lock plain" in read(client, "id")
+    assert failures(host) == 2
 
 
 def test_a_change_that_breaks_the_password_is_put_back_after_one_failure(host, sudoers, vault, connect):
@@ -220,16 +240,19 @@ def test_a_sudo_that_gives_no_shell_still_reads(host, sudoers, connect, rule):
 
 
 @pytest.mark.parametrize("option", ["nopass", ""])
-def test_doas(host, sudoers, vault, connect, option):
-    if not list(HOME.glob("opendoas_*.deb")):
-        shell(f"cd {HOME}; apt-get download opendoas")
-    shell(f"cp {next(HOME.glob('opendoas_*.deb'))} {host.root}/root/doas.deb")
-    host.run(f"dpkg -i /root/doas.deb; echo 'permit {option} plain' >/etc/doas.conf")
+def test_doas(host, sudoers, doas, vault, connect, option):
+    host.run(f"echo 'permit {option} plain' >/etc/doas.conf")
     client = connect(host, vault[1], elicit=allow)
-    assert read(client, "doas cat /root/private").startswith("private\n")
-    answer = change(client, "doas id -un; doas -u nobody id -un; touch /srv/doas")
+    assert read(client, "doas cat /root/private; doas -u nobody id -un").startswith("private\nnobody\n")
+    answer = change(client, "doas -- id -un; doas -nu nobody id -un; touch /srv/doas")
     assert "root\nnobody\n" in answer.text, answer.text
     assert failures(host) == 0
+
+
+def test_a_change_may_use_what_a_narrow_doas_permits(host, sudoers, doas, connect):
+    host.run("echo 'permit nopass plain cmd touch' >/etc/doas.conf")
+    answer = change(connect(host, elicit=allow), "doas touch /srv/permitted")
+    assert host.run("stat -c %U /srv/permitted", check=False) == "root", answer.text
 
 
 def test_the_log_port_and_process_tools_use_root(host, connect):

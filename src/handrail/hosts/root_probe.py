@@ -60,6 +60,11 @@ class Attempt:
         """sudo answered whether the shell is allowed. It says no by its exit code alone."""
         return "listed" in self.said or (self.output.code == 1 and not self.errors)
 
+    @property
+    def got_past_password(self) -> bool:
+        """The shell started, or was denied. A failure of any other kind says nothing for the password."""
+        return "umask" in self.said or (self.output.code == 1 and not self.errors)
+
 
 def attempt_text(way: Escalation, bash: str = "bash") -> str:
     """This sh text asks for the very shell that runs scripts."""
@@ -76,13 +81,16 @@ command -v sudo >/dev/null || {{ echo "sudo is not installed" >&2; exit 1; }}
 
 
 async def renew_password(host: Host) -> None:
-    """A password that has stopped working may have been changed. The host itself lets each be tried only once."""
+    """A password that has stopped working may have been changed. A new one is tried as warily as the first."""
     password = host.password
     is_due = password.in_doubt and time.monotonic() > password.renewed_at + RETRY_COMMAND
     if is_due and host.settings.sudo_password_command:
         password.renewed_at, password.in_doubt = time.monotonic(), False
+        refused = password.digest
         with contextlib.suppress(HandrailError):
             password.hold(await run_password_command(host.settings, host.name))
+            if password.digest != refused:
+                password.on_change()
 
 
 @dataclass
@@ -161,7 +169,10 @@ class RootProbe:
                         f"used {way.program} there, which clears faillock's count"
                     )
                 attempt = await self._attempt(way)
-                trials.record(password, host.name, accepted=REFUSED not in attempt.output.error)
+                if REFUSED in attempt.output.error:
+                    trials.record(password, host.name, accepted=False)
+                elif attempt.got_past_password:
+                    trials.record(password, host.name, accepted=True)
                 refuser = trials.refuser(password, host.name)
             if refuser:
                 raise HandrailError(

@@ -15,7 +15,8 @@ import sys
 import termios
 
 PASSWORD_FD = 5
-PROMPTS = (b"password for handrail:", b"doas (")
+PROMPTS = {"sudo": rb"password for handrail: *", "doas": rb"doas \(\S+\) password: *"}
+FAILED = rb"(?m)^(sudo: \d+ incorrect password attempt|doas: Authentication failed)"
 READY = b"handrail-ready"
 REFUSED = "the password was refused, and is not tried again"
 
@@ -85,7 +86,7 @@ class Session:
 
     def answer(self, question: bytes) -> None:
         start = self.secret.find(b" ") + 1
-        if not question.startswith(PROMPTS):  # such as a database client's, which must not get this password
+        if not re.fullmatch(PROMPTS[self.program], question):  # a database client must not get this password
             self.leave("nobody can answer the question " + ascii(question.strip())[1:])
         if self.trial:
             self.give_up(REFUSED)
@@ -121,7 +122,7 @@ class Session:
             if shown.rstrip(b" ").endswith(b":"):
                 self.answer(shown.splitlines()[-1])
                 shown = b""
-        failed = self.child.stdin or re.search(b"incorrect password attempt|Authentication failed", errors)
+        failed = self.child.stdin or re.search(FAILED, errors)
         if self.trial and failed:
             self.give_up(REFUSED)
         return False
