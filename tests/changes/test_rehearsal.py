@@ -124,6 +124,7 @@ def test_a_growing_log_can_be_emptied(host, client, person):
     person.meanwhile = ["seq 100 >>/var/log/flood"]
     assert not client.change("truncate -s0 /var/log/flood").is_error
     assert len(person.shown) == 1 and host.run("wc -c </var/log/flood") == "0"
+    assert "Undo can restore all else" in person.shown[0]
 
 
 def test_files_that_arrive_after_the_preview_are_asked_about_once_and_then_saved(

@@ -129,8 +129,9 @@ def _numbered(text: str) -> list[str]:
 def _gist(request: Request) -> str:
     if request.sandboxed:
         return "It reads."
-    plans = [preview.plan for preview in request.previews.values()]
-    whole = all(plan and plan.rolls_back and not plan.unsaved for plan in plans)
+    whole = all(
+        each.plan and each.plan.rolls_back and not each.has_exceptions for each in request.previews.values()
+    )
     return "Undone if it fails." if whole else "Cannot all be undone."
 
 

@@ -189,5 +189,11 @@ class Preview:
     plan: Plan | None = None  # format 1 has none
 
     @property
+    def has_exceptions(self) -> bool:
+        """The approver is told of some file that undo may leave as the change made it."""
+        exceptions = (Code.UNSAVED, Code.UNWATCHED, Code.BUSY, Code.LINKED, Code.LIVE_FILES)
+        return any(note.code in exceptions for note in self.notes)
+
+    @property
     def broken_tests(self) -> list[ConfigTest]:
         return [test for test in self.tests if test.outcome is TestOutcome.BROKEN]

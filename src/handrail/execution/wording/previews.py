@@ -65,11 +65,11 @@ def remarks(preview: Preview, is_undo: bool) -> list[str]:
         lines.append(sentence(Note.about(Code.IRREVERSIBLE, preview.irreversible)))
     if not plan.store:
         return [*lines, "The host cannot keep its record, so nothing is checked, put back or undone."]
-    own = ["What it removes or replaces is set aside on the host."] if is_undo else _on_failure(plan)
+    own = ["What it removes or replaces is set aside on the host."] if is_undo else _on_failure(preview, plan)
     return [*lines, *own, LOGIN_CHECKS[plan.login].format(seconds=20 * plan.login_slowness)]
 
 
-def _on_failure(plan: Plan) -> list[str]:
+def _on_failure(preview: Preview, plan: Plan) -> list[str]:
     kept = (
         "until the host restarts, as its disk has no room"
         if plan.store.startswith(IN_MEMORY)
@@ -83,4 +83,9 @@ def _on_failure(plan: Plan) -> list[str]:
             "If it fails, the host is put back, unless it has destroyed what is not saved: then nothing is."
         )
         return [failure, f"Undo can restore all else, {kept}."]
+    if preview.has_exceptions:
+        return [
+            "If it fails, the host is put back, but for the above.",
+            f"Undo can restore all else, {kept}.",
+        ]
     return ["If it fails, the host is put back as it was.", f"Undo can restore all that it changes, {kept}."]
