@@ -51,12 +51,15 @@ def enter_scope(title: str) -> None:
         "StartTransientUnit",
         "ssa(sv)a(sa(sv))",
     )
-    words = [word for each in properties for word in each]
-    with contextlib.suppress(OSError):
-        tool_output("busctl", "call", *method, unit, "fail", str(len(properties)), *words, "0")
-        deadline = time.monotonic() + 5 * Pace.slowness
-        while unit not in text_or_nothing("/proc/self/cgroup") and time.monotonic() < deadline:
-            time.sleep(0.005)
+    # Without OOMPolicy, a script that runs out of memory has the whole scope stopped. Older systemds do neither.
+    for chosen in ([*properties, ("OOMPolicy", "s", "continue")], properties):
+        words = [word for each in chosen for word in each]
+        with contextlib.suppress(OSError):
+            tool_output("busctl", "call", *method, unit, "fail", str(len(chosen)), *words, "0")
+            deadline = time.monotonic() + 5 * Pace.slowness
+            while unit not in text_or_nothing("/proc/self/cgroup") and time.monotonic() < deadline:
+                time.sleep(0.005)
+            return
 
 
 def detach() -> bool:

@@ -3,7 +3,7 @@
 import json
 from typing import Any, Dict
 
-from handrail.remote.changes.files import Reader, is_file
+from handrail.remote.changes.files import Reader, fingerprint, is_file, same_content
 from handrail.remote.changes.plan import plan
 from handrail.remote.changes.reversal import Reversal
 from handrail.remote.changes.snapshot import outline, read_manifest, saved_content
@@ -31,8 +31,12 @@ def preview_undo(job: Job) -> Dict[str, Any]:
         if is_file(wanted) and "offset" in step and reader.text_left > wanted["size"]:
             wanted = dict(wanted, text=reader.add_content(wanted, saved_content(job, step)).get("text"))
         entries.append({"path": step["path"], "before": step["now"], "after": wanted})
+    planned = plan([entry["path"] for entry in entries], [], [], [])
+    for step in reversal.steps:  # where only the owner or mode goes back, the content may go on changing
+        if step["before"] and step["now"] and same_content(step["before"], step["now"]):
+            planned["expected"][step["path"]] = fingerprint(step["now"], with_content=False)
     return {
-        **plan([entry["path"] for entry in entries], [], [], []),
+        **planned,
         "entries": entries,
         "alterations": outline(alterations),
         "conflicts": reversal.conflicts + [each["subject"] for each in altered_since(alterations)],
