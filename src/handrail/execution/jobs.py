@@ -79,8 +79,8 @@ async def start(host: Host, change: Change, plan: Plan, about: str, undo_from: s
     return await remote.call(host, "changes.launch", SAVE_SECONDS, folder=change.store, order=order)
 
 
-async def follow(host: Host, change: Change, patience: float = AWAY_SECONDS) -> Status:
-    """This returns a status that is `done` or `absent`. It raises once the host has been away for `patience`."""
+async def follow(host: Host, change: Change) -> Status:
+    """This returns a status that is `done` or `absent`. It raises once the host has been away for too long."""
     status: Status = {}
     heard, refused, resumed = time.monotonic(), False, 0
     while status.get("phase") not in ("done", "absent"):
@@ -95,7 +95,7 @@ async def follow(host: Host, change: Change, patience: float = AWAY_SECONDS) -> 
             )
             heard = time.monotonic()
         except HandrailError as error:
-            if time.monotonic() - heard > patience:
+            if time.monotonic() - heard > AWAY_SECONDS:
                 raise
             if needs_login or not isinstance(error, HostError):  # the login, or sudo, turned us away
                 refused = True

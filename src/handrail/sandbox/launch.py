@@ -29,10 +29,6 @@ class Run:
     timed_out: bool
     caveats: tuple[Caveat, ...] = ()
 
-    @property
-    def ending(self) -> str:
-        return "timed out" if self.timed_out else f"exit code {self.output.code}"
-
 
 @dataclass
 class Launch:
